@@ -1,0 +1,62 @@
+"""What goes into the learner and what comes out of it. Rows are positions in the user's input."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+Params = dict[str, float | int | str]
+
+
+@dataclass(frozen=True)
+class Known:
+    """The current labels, in the order first labelled. The learner sees no other label."""
+
+    rows: np.ndarray  # int64
+    classes: np.ndarray  # int32, indices below class_count
+    features: np.ndarray  # float32, one line per row
+    chosen: np.ndarray  # bool: picked by a query strategy, not given or drawn at random
+    class_count: int  # may include classes that no row has yet
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    params: Params
+    loss: float
+    terms: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Fit:
+    best: Params
+    evaluations: list[Evaluation]  # empty in a round that kept the last search's result
+    state: dict[str, Any]  # plain JSON; the next round's fit starts from it
+    sample_classes: np.ndarray  # predicted classes of a fixed sample of rows, to see how much they move
+    doubt: np.ndarray  # per known label: the model's held-out probability that it is wrong, NaN if not scored
+    suggested: np.ndarray  # per known label: the class predicted with that label held out, -1 if not scored
+    seconds: dict[str, float]  # per phase
+
+
+@dataclass(frozen=True)
+class Batch:
+    rows: np.ndarray  # distinct, most useful first
+    guesses: np.ndarray  # class indices, -1 while no class is known
+    confidence: np.ndarray
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """Consecutive rows. A labelled row has its own label, with probability 1."""
+
+    classes: np.ndarray  # int32, -1 while no class is known
+    probability: np.ndarray  # float32, rows x classes
+    unreached: np.ndarray  # bool: no path in the graph leads from this row to a label
+
+
+@dataclass(frozen=True)
+class Overview:
+    """A 2-D map of a capped sample of the pool and of the labelled rows."""
+
+    rows: np.ndarray
+    positions: np.ndarray  # float32, rows x 2
+    classes: np.ndarray

@@ -1,0 +1,1 @@
+"""Hyperparameter searches behind one ask/tell interface. Knows nothing of graphs."""

@@ -1,0 +1,18 @@
+"""The choices that decide what a run learns and asks. They are stored in the run file."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Settings:
+    seed: int = 0
+    method: str = "auto"
+    query: str | None = None  # None: the method's own rule
+    search: str = "ga-gss"
+    metric: str = "error"  # or "balanced"
+    overrides: dict[str, str] = field(default_factory=dict)  # --set NAME=VALUE, NAME=LO:HI or NAME=A,B
+    evaluations: int | None = None  # per search; None: the method's own budget
+    search_seconds: float | None = None
+    warm_starts: list[dict[str, float | int | str]] = field(default_factory=list)  # winners of other runs
+    shard_rows: int | None = None
+    shards: int | None = None
