@@ -1,0 +1,57 @@
+"""A search space: named variables, of which the free ones span a unit cube."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from autodal_mpi.errors import InputError
+from autodal_mpi.search.variables import Choice, Integer, Real, Value, Variable
+
+__all__ = ["Choice", "Integer", "Params", "Real", "Space", "Value", "Variable"]
+
+Params = dict[str, Value]
+
+
+class Space:
+    def __init__(self, variables: Iterable[Variable]) -> None:
+        self.variables = tuple(variables)
+        self.free = tuple(variable for variable in self.variables if variable.size > 1)
+        self.size = math.prod(variable.size for variable in self.variables)  # settings in all; may be infinite
+        self._centre = {variable.name: variable.decode(0.5) for variable in self.variables}
+
+    def restrict(self, overrides: Mapping[str, str]) -> "Space":
+        """Narrow or move variables, each by a text of the form VALUE, LO:HI or A,B."""
+        for name in overrides:
+            if name not in self._centre:
+                raise InputError(f"there is no hyperparameter {name!r}; choose from {', '.join(self._centre)}")
+        return Space(v.restrict(overrides[v.name]) if v.name in overrides else v for v in self.variables)
+
+    def decode(self, point: Iterable[float]) -> Params:
+        return self._centre | {v.name: v.decode(position) for v, position in zip(self.free, point, strict=True)}
+
+    def encode(self, params: Params) -> list[float]:
+        return [variable.encode(params[variable.name]) for variable in self.free]
+
+    def key(self, params: Params) -> tuple[Value, ...]:
+        return tuple([params[variable.name] for variable in self.free])
+
+    def complete(self, starts: Sequence[Mapping[str, Value]]) -> list[Params]:
+        """Move settings into the space. A gap is filled from the first one that has a value, else from the centre."""
+        usable = [
+            {v.name: value for v in self.free if v.name in start and (value := v.nearest(start[v.name])) is not None}
+            for start in starts
+        ]
+        fallback = dict(self._centre)
+        for params in reversed(usable):
+            fallback |= params
+        return [fallback | params for params in usable]
+
+    def sample(self, count: int, rng: np.random.Generator) -> list[Params]:
+        return [self.decode(point) for point in rng.random((count, len(self.free))).tolist()]
+
+    def latin_hypercube(self, count: int, rng: np.random.Generator) -> list[Params]:
+        """One setting in each of `count` equal slices of every variable."""
+        shape = (count, len(self.free))
+        slices = rng.random(shape).argsort(axis=0)
+        return [self.decode(point) for point in ((slices + rng.random(shape)) / count).tolist()]
