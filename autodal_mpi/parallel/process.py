@@ -1,0 +1,66 @@
+"""A command as a whole process: it runs once however many ranks there are, and ends in one message and a status."""
+
+import os
+import signal
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable, Sequence
+
+from autodal_mpi.errors import AutodalError, Stopped
+from autodal_mpi.parallel.channel import LauncherMismatch
+from autodal_mpi.parallel.environment import find_launch
+from autodal_mpi.parallel.signals import STOP_SIGNALS, catch_signals, check_stop
+from autodal_mpi.parallel.team import connect, lead
+
+GRACE_SECONDS = 5.0
+
+
+def run_command(command: Callable[[], int | None], preload: Sequence[str] = ()) -> int:
+    """Run `command` on rank 0 while the others serve its calls of `lead`, and return this process's exit status.
+
+    It takes over the process's signals for good. Only rank 0 has a status other than 0: launchers pass it on.
+    """
+    catch_signals()
+    launch = find_launch()
+    try:
+        channel = connect()
+    except AutodalError as error:
+        return 0 if isinstance(error, LauncherMismatch) and launch and launch.rank else _report(error)
+    leads = channel is None or channel.rank == 0
+    if leads:
+        threading.Thread(target=_end_if_slow_to_stop, daemon=True).start()
+    try:
+        status = lead(lambda team: command(), preload)
+    except SystemExit as exit:  # from the option parser
+        status = exit.code if isinstance(exit.code, int) else 0
+    except Exception as error:
+        status = _report(error) if leads else 0
+    # Python restores the default handlers as it shuts down, and a repeated signal would then change the status.
+    for number in STOP_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
+    return (status or 0) if leads else 0
+
+
+def _report(error: Exception) -> int:
+    if isinstance(error, AutodalError | OSError):
+        print(f"autodal: {error}", file=sys.stderr, flush=True)
+    elif isinstance(error, MemoryError):
+        print(f"autodal: out of memory; use more hosts or a lower --memory. {error}", file=sys.stderr, flush=True)
+    else:
+        traceback.print_exception(error)
+    return error.exit_status if isinstance(error, AutodalError) else 1
+
+
+def _end_if_slow_to_stop() -> None:
+    """Some steps, such as compiling, never look for a stop. Cutting them off is safe, as files change by renaming."""
+    try:
+        while True:
+            check_stop()
+            time.sleep(0.25)
+    except Stopped as stop:
+        time.sleep(GRACE_SECONDS)
+        if channel := connect():
+            channel.abort(str(stop), stop.exit_status)
+        os._exit(_report(stop))

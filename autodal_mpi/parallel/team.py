@@ -1,0 +1,172 @@
+"""Rank 0 leads and the other ranks serve, so the rest of autodal is written as one ordinary program."""
+
+import atexit
+import functools
+import importlib
+import itertools
+import pickle
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, TypeVar
+
+from autodal_mpi.errors import AutodalError, Stopped
+from autodal_mpi.parallel.channel import Channel
+from autodal_mpi.parallel.cores import own_seat, threads_for
+from autodal_mpi.parallel.environment import find_launch
+from autodal_mpi.parallel.numba_cache import cache_located
+from autodal_mpi.parallel.outcome import Outcome
+from autodal_mpi.parallel.signals import check_stop, signals_caught
+from autodal_mpi.parallel.threads import threads_open
+
+T = TypeVar("T")
+
+# A message from rank 0 is a call, unless it starts with one of these. No pickle does.
+_JOB_ENDED = b"E"
+_PROCESS_ENDS = b"X"
+
+_leading: ContextVar[bool] = ContextVar("leading", default=False)
+_job_numbers = itertools.count()
+
+
+class Team:
+    """One rank's view of all the ranks, for one job. `Team()` is a process alone."""
+
+    def __init__(self, channel: Channel | None = None) -> None:
+        self._channel = channel
+        self._job = next(_job_numbers)
+        self._counts_before = self._counts()
+        self.rank = channel.rank if channel else 0
+        self.seats = channel.seats if channel else [own_seat()]
+        self.size = len(self.seats)
+        self.ranks_on_host = [r for r, seat in enumerate(self.seats) if seat.host == self.seats[self.rank].host]
+        self.threads = threads_for(self.seats[self.rank], [self.seats[r] for r in self.ranks_on_host])
+        self.state: dict[str, Any] = {}
+
+    @property
+    def bytes_exchanged(self) -> int:
+        return self._counts()[0] - self._counts_before[0]
+
+    @property
+    def waited_seconds(self) -> float:
+        return self._counts()[1] - self._counts_before[1]
+
+    def everywhere(self, function: Callable[..., T], *args: Any) -> list[T]:
+        """From rank 0, run the module-level `function(team, *args)` on every rank. Results are in rank order.
+
+        If ranks fail, the first one's exception is raised here, after all have finished.
+        """
+        check_stop()
+        if self._channel is None:
+            return [function(self, *args)]
+        call = pickle.dumps((self._job, function, args), pickle.HIGHEST_PROTOCOL)
+        with _or_abort(self._channel):
+            self._channel.broadcast(call)
+            outcomes = [Outcome.of(lambda: function(self, *args))]
+            outcomes += map(Outcome.unpack, self._channel.gather())
+        if errors := [outcome.error for outcome in outcomes if outcome.error is not None]:
+            raise min(errors, key=lambda error: isinstance(error, Stopped))
+        return [outcome.value for outcome in outcomes]
+
+    def one_per_host_first(self, function: Callable[..., T], *args: Any) -> list[T]:
+        """As `everywhere`, but one rank on each host finishes before the others start, and fills a cache for them."""
+        firsts, others = (self.everywhere(_in_turn, first, function, args) for first in (True, False))
+        return [(first or other)[0] for first, other in zip(firsts, others, strict=True)]
+
+    def _counts(self) -> tuple[int, float]:
+        return (self._channel.bytes_exchanged, self._channel.waited_seconds) if self._channel else (0, 0.0)
+
+
+def lead(job: Callable[[Team], T], preload: Sequence[str] = ()) -> T:
+    """Every rank calls this. Rank 0 runs `job(team)` while the others serve; all return its result or fail alike.
+
+    The others import the modules in `preload` while rank 0 starts. A job may call `lead` again, on rank 0 alone.
+    """
+    if _leading.get():
+        return job(Team(connect()))
+    with signals_caught():
+        channel = connect()
+        team = Team(channel)
+        # The signals are caught anew because some MPI libraries take USR1 when they start.
+        with signals_caught(), threads_open(team.threads):
+            if channel and channel.rank:
+                return _serve(channel, preload).unwrap()
+            token = _leading.set(True)
+            outcome = Outcome.of(lambda: _with_cache(job, team))
+            _leading.reset(token)
+            if channel:
+                with _or_abort(channel):
+                    channel.broadcast(_JOB_ENDED + outcome.pack(0))
+            return outcome.unwrap()
+
+
+@functools.cache
+def connect() -> Channel | None:
+    """This process's link to the other ranks, if there are any."""
+    launch = find_launch()
+    if launch is None or launch.size == 1:
+        return None
+    channel = Channel(launch)
+    atexit.register(_leave, channel)
+    return channel
+
+
+def _with_cache(job: Callable[[Team], T], team: Team) -> T:
+    with cache_located():
+        return job(team)
+
+
+def _serve(channel: Channel, preload: Sequence[str]) -> Outcome:
+    teams: dict[int, Team] = {}
+
+    def answer(message: bytes | bytearray) -> Any:
+        check_stop()
+        job, function, args = pickle.loads(message)
+        if job not in teams:
+            teams[job] = Team(channel)
+        return function(teams[job], *args)
+
+    if not channel.usable:
+        raise AutodalError("rank 0 has ended")
+    with _or_abort(channel), cache_located():
+        # A module that cannot load fails again in the first call that needs it, and rank 0 hears of it then.
+        Outcome.of(lambda: [importlib.import_module(name) for name in preload])
+        return _answer_calls(channel, answer)
+
+
+def _answer_calls(channel: Channel, answer: Callable[[bytes | bytearray], Any]) -> Outcome:
+    while True:
+        message = channel.broadcast()
+        if message.startswith(_JOB_ENDED):
+            return Outcome.unpack(message[1:])
+        if message == _PROCESS_ENDS:
+            channel.close()
+            return Outcome(error=AutodalError("rank 0 ended before the job began"))
+        channel.gather(Outcome.of(functools.partial(answer, message)).pack(channel.rank))
+
+
+def _leave(channel: Channel) -> None:
+    """At exit, tell any rank that still expects this one. MPI_Finalize would wait for it in silence."""
+
+    def refuse(message: bytes | bytearray) -> None:
+        raise AutodalError(f"rank {channel.rank} ended before the job began; every rank must make the same calls")
+
+    with _or_abort(channel):
+        if channel.usable and channel.rank == 0:
+            channel.broadcast(_PROCESS_ENDS)
+            channel.close()
+        while channel.usable:
+            _answer_calls(channel, refuse)
+
+
+def _in_turn(team: Team, first: bool, function: Callable[..., T], args: tuple[Any, ...]) -> list[T]:
+    return [function(team, *args)] if first == (team.rank == team.ranks_on_host[0]) else []
+
+
+@contextmanager
+def _or_abort(channel: Channel) -> Iterator[None]:
+    """After a failure halfway through an exchange, the ranks are out of step for good."""
+    try:
+        yield
+    except BaseException as error:
+        channel.abort(f"rank {channel.rank} cannot go on: {error!r}")

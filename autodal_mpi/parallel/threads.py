@@ -1,0 +1,128 @@
+"""A rank's threads. They share out fixed blocks and BLAS stays on one, so no result depends on their number."""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack, contextmanager
+from typing import Generic, TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+from autodal_mpi.parallel.cores import own_seat, threads_for
+from autodal_mpi.parallel.environment import count_in, variables_set
+from autodal_mpi.parallel.signals import check_stop
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Each library reads its variable when it loads.
+_LIMITS = {
+    "openblas": "OPENBLAS_NUM_THREADS",
+    "mkl": "MKL_NUM_THREADS",
+    "blis": "BLIS_NUM_THREADS",
+    "openmp": "OMP_NUM_THREADS",
+    "accelerate": "VECLIB_MAXIMUM_THREADS",
+}
+
+
+class _Pool:
+    """One per process, open for as long as any caller needs it."""
+
+    lock = threading.Lock()
+    users = 0
+    threads = 1
+    executor: ThreadPoolExecutor
+    closing = ExitStack()
+    member = threading.local()
+
+
+@contextmanager
+def threads_open(count: int | None = None) -> Iterator[None]:
+    """Keep `count` threads for `thread_map`, by default those of a process alone, and hold BLAS to one."""
+    with _Pool.lock:
+        if not _Pool.users:
+            _Pool.threads = count or _threads_alone()
+            libraries = _Pool.closing.enter_context(_libraries_on_one_thread())
+            executor = ThreadPoolExecutor(_Pool.threads, "autodal", _join_pool, (libraries,))
+            _Pool.executor = _Pool.closing.enter_context(executor)
+        _Pool.users += 1
+    try:
+        yield
+    finally:
+        with _Pool.lock:
+            _Pool.users -= 1
+            if not _Pool.users:
+                _Pool.closing.close()
+
+
+def thread_count() -> int:
+    """For libraries with a pool of their own."""
+    return _Pool.threads if _Pool.users else _threads_alone()
+
+
+def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """`[function(item) for item in items]` on this rank's threads. A nested call gets those that are idle."""
+    work = _Work(function, list(items))
+    with threads_open():
+        hands = min(_Pool.threads, len(work.results))
+        works_too = hands <= 1 or hasattr(_Pool.member, "joined")
+        helpers = [_Pool.executor.submit(work.drain) for _ in range(hands - works_too)]
+        if works_too:
+            work.drain()
+            # Waiting for a helper that has no thread yet could deadlock.
+            helpers = [helper for helper in helpers if not helper.cancel()]
+        wait(helpers)
+    return work.finish()
+
+
+class _Work(Generic[Item, Result]):
+    def __init__(self, function: Callable[[Item], Result], items: list[Item]) -> None:
+        self.function = function
+        self.waiting = list(enumerate(items))[::-1]
+        self.results: list = [None] * len(items)
+        self.errors: dict[int, BaseException] = {}
+
+    def drain(self) -> None:
+        while not self.errors:
+            try:
+                index, item = self.waiting.pop()
+            except IndexError:
+                return
+            try:
+                check_stop()
+                self.results[index] = self.function(item)
+            except BaseException as error:
+                self.errors[index] = error
+
+    def finish(self) -> list[Result]:
+        results, errors = self.results, self.errors
+        # A cancelled helper stays in the pool's queue, and must not keep large arrays alive from there.
+        vars(self).clear()
+        if errors:
+            raise errors[min(errors)]
+        return results
+
+
+def _threads_alone() -> int:
+    seat = own_seat()
+    return threads_for(seat, [seat])
+
+
+def _join_pool(libraries: ThreadpoolController) -> None:
+    _Pool.member.joined = True
+    libraries.select(user_api="openmp").limit(limits=1)  # OpenMP keeps a limit for each thread
+
+
+@contextmanager
+def _libraries_on_one_thread() -> Iterator[ThreadpoolController]:
+    loaded = ThreadpoolController()
+    before = {library.filepath: library.num_threads for library in loaded.lib_controllers}
+    loaded.limit(limits=1)
+    try:
+        with variables_set(dict.fromkeys(_LIMITS.values(), "1")):
+            yield loaded
+    finally:
+        # A library that loaded meanwhile gets the count that it would have started with.
+        for library in ThreadpoolController().lib_controllers:
+            wanted = count_in(_LIMITS.get(library.internal_api, "")) or count_in("OMP_NUM_THREADS")
+            library.set_num_threads(before.get(library.filepath) or wanted or len(own_seat().cores))

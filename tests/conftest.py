@@ -1,0 +1,96 @@
+"""Fixtures that start real processes, alone or under a real launcher."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+BIN = Path(sys.executable).parent
+TIMEOUT = 600  # only ends a hang; no test depends on speed
+
+MPI_FLAVOURS = {
+    "mpich": (str(BIN / "mpirun"), {}),
+    "openmpi": (
+        "mpirun.openmpi --oversubscribe --bind-to none",
+        {"MPI4PY_MPIABI": "openmpi", "OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"},
+    ),
+}
+
+
+class Program:
+    """Calling it runs the program to its end, and `start` leaves it running. `ranks=N` puts it under `mpirun -n N`."""
+
+    def __init__(self, command, flavour="mpich", folder=None):
+        self.command, self.flavour, self.folder = command, flavour, folder
+
+    def start(self, *args, ranks=None, env=None, cwd=None, under=(), **options):
+        launcher, settings = MPI_FLAVOURS[self.flavour]
+        launch = [*shlex.split(launcher), "-n", ranks] if ranks else []
+        environment = {**os.environ, "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}", **settings, **(env or {})}
+        streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
+        words = [str(word) for word in (*under, *launch, *self.command, *args)]
+        return subprocess.Popen(words, env=environment, cwd=cwd or self.folder, text=True, **streams)
+
+    def __call__(self, *args, status=0, **options):
+        """Asserts the exit status, unless `status` is None."""
+        return self.finish(self.start(*args, **options), status)
+
+    @staticmethod
+    def finish(process, status=0):
+        try:
+            stdout, stderr = process.communicate(timeout=TIMEOUT)
+        finally:
+            process.kill()
+        assert status in (None, process.returncode), f"exit status {process.returncode}\n{stdout}\n{stderr}"
+        return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
+
+
+@pytest.fixture
+def flavour():
+    """Which MPI `autodal` and `python` use. Ask for `each_mpi` to run a test on both."""
+    return "mpich"
+
+
+def pytest_generate_tests(metafunc):
+    if "each_mpi" in metafunc.fixturenames:
+        metafunc.parametrize("flavour", MPI_FLAVOURS)
+
+
+@pytest.fixture
+def each_mpi(flavour, need):
+    need(shlex.split(MPI_FLAVOURS[flavour][0])[0])
+    return flavour
+
+
+@pytest.fixture(scope="session")
+def need():
+    """`need("h5dump")` gives a program's path. Without it the test is skipped, or in CI fails."""
+
+    def find(program):
+        path = shutil.which(program)
+        if path is None:
+            (pytest.fail if os.environ.get("AUTODAL_TEST_NO_SKIPS") else pytest.skip)(f"{program} is not installed")
+        return path
+
+    return find
+
+
+@pytest.fixture
+def autodal(flavour, tmp_path):
+    """`autodal("simulate", ..., ranks=2, status=0)` in the test's own folder."""
+    return Program([BIN / "autodal"], flavour, tmp_path)
+
+
+@pytest.fixture
+def python(flavour, tmp_path):
+    return Program([sys.executable], flavour, tmp_path)
+
+
+@pytest.fixture(scope="session")
+def shared_autodal():
+    """For fixtures that outlive one test; pass `cwd`."""
+    return Program([BIN / "autodal"])
