@@ -1,0 +1,28 @@
+"""How to read the user's data. The options are stored in the run file, so that the data can be read again."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class DataOptions:
+    label: str | None = None  # None: `label`, or `y` among arrays, if there is one. "": there is none
+    id: str | None = None
+    features: tuple[str, ...] = ()  # columns (or FIRST:LAST), or datasets; empty: all that are fit to learn from
+    keep: tuple[str, ...] = ()
+    show: str | None = None  # a dataset for the labelling page to draw in place of the features
+    text: tuple[str, ...] = ()  # columns that hold categories, however much they look like numbers
+    unknown: tuple[str, ...] | None = None  # further labels that mean unknown; None: ask if one looks like it
+    no_header: bool = False  # the columns are x0, x1, ... and the last is the label
+    decimal: str | None = None  # "." or ","
+    dates: str | None = None  # "dmy" or "mdy"
+    encoding: str = "utf-8"
+    sheet: str | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        return {name: list(value) if isinstance(value, tuple) else value for name, value in asdict(self).items()}
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> "DataOptions":
+        values: dict[str, Any] = {name: tuple(v) if isinstance(v, list) else v for name, v in fields.items()}
+        return cls(**values)
