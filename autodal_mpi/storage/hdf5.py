@@ -1,0 +1,97 @@
+"""Many small arrays into and out of one HDF5 file: quickly, with checksums, and without file locks."""
+
+import io
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+from h5py import h5d, h5p, h5s, h5t
+
+
+class _Sink(io.FileIO):
+    """Holds back write errors until the file is closed, because HDF5 cannot close a file after a failed write."""
+
+    error: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        rest = memoryview(data)
+        try:
+            while rest and not self.error:
+                rest = rest[super().write(rest) :]
+        except OSError as error:
+            self.error = error
+        return len(data)
+
+    def truncate(self, size: int | None = None) -> int:
+        try:
+            return super().truncate(size)
+        except OSError as error:
+            self.error = self.error or error
+            return 0
+
+
+@contextmanager
+def creating(path: Path) -> Iterator[h5py.File]:
+    # The 1.8 layout checksums its own structures, and every h5dump in use reads it.
+    with _Sink(path, "w+") as sink:
+        try:
+            with h5py.File(sink, "w", libver=("v108", "v108")) as file:
+                yield file
+        finally:
+            if sink.error:
+                raise sink.error
+
+
+def write_arrays(file: h5py.File, arrays: dict[str, np.ndarray]) -> dict[str, int]:
+    """Write each array under its path, and return the checksums. h5py's own Dataset is several times slower."""
+    links, untimed = h5p.create(h5p.LINK_CREATE), h5p.create(h5p.DATASET_CREATE)
+    links.set_create_intermediate_group(True)
+    links.set_char_encoding(h5t.CSET_UTF8)
+    untimed.set_obj_track_times(False)
+    checksums, root = {}, file.id
+    for name, values in arrays.items():
+        array = np.asarray(encode(values), order="C")
+        kind = _file_type(array.dtype)
+        dataset = h5d.create(root, name.encode(), kind, _space(array.shape), dcpl=untimed, lcpl=links)
+        if array.size:
+            dataset.write(h5s.ALL, h5s.ALL, array, kind)
+        checksums[name] = checksum(array)
+    return checksums
+
+
+def read_array(file: h5py.File, name: str, expected: int) -> np.ndarray:
+    dataset = h5d.open(file.id, name.encode())
+    array = np.empty(dataset.shape, dataset.dtype)
+    if array.size:
+        dataset.read(h5s.ALL, h5s.ALL, array)
+    if checksum(array) != expected:
+        raise ValueError(f"/{name} does not match its checksum")
+    if array.dtype.kind == "S":
+        return np.array([text.decode() for text in array.ravel().tolist()], object).reshape(array.shape)
+    return array
+
+
+def encode(array: np.ndarray) -> np.ndarray:
+    """Text becomes fixed-width UTF-8. HDF5 keeps variable-width text in a heap whose damage it cannot detect."""
+    if array.dtype.kind not in "OUT":
+        return array
+    cells = [text.encode(errors="backslashreplace") for text in array.ravel().tolist()]
+    return np.array(cells, "S").reshape(array.shape)
+
+
+def checksum(array: np.ndarray, so_far: int = 0) -> int:
+    return zlib.crc32(array.ravel().view(np.uint8).data, so_far)
+
+
+@cache
+def _file_type(dtype: np.dtype) -> h5t.TypeID:
+    return h5t.py_create(h5py.string_dtype("utf-8", dtype.itemsize) if dtype.kind == "S" else dtype, logical=True)
+
+
+def _space(shape: tuple[int, ...]) -> h5s.SpaceID:
+    return h5s.create_simple(shape) if shape else h5s.create(h5s.SCALAR)

@@ -1,0 +1,263 @@
+"""A whole run in memory. docs/run-file.md describes each part. A row is a position in the user's input."""
+
+# ruff: noqa: RUF009 (column() returns a dataclass field)
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from autodal_mpi.settings import Settings
+from autodal_mpi.storage.columns import Records, Table, Value, column
+
+
+@dataclass
+class DataSource:
+    fingerprint: str
+    rows: int
+    columns: int
+    paths: list[str] = field(default_factory=list)  # what the user gave; none for data in memory
+    pool: str = ""  # the pool file that the ranks read
+    options: dict[str, Any] = field(default_factory=dict)  # how the data was imported
+    schema: dict[str, Any] = field(default_factory=dict)  # how its columns became features
+
+
+@dataclass
+class Rows(Table):
+    """Pool rows, with all that is needed to take an answer about them without the pool."""
+
+    id: np.ndarray = column(str)
+    features: np.ndarray = column(np.float32)
+    round: np.ndarray = column(np.int32)  # the fit that asked about the row; 0 for a given label
+    chosen: np.ndarray = column(bool)  # picked by a query strategy, not given or drawn at random
+    source: np.ndarray = column(str)  # who answers: given, oracle, audit or self
+
+
+@dataclass
+class Labels(Rows):
+    class_: np.ndarray = column(np.int32)  # index into Run.classes
+
+
+@dataclass
+class Questions(Rows):
+    guess: np.ndarray = column(str)  # a class name; "" if there is none or it is hidden
+    confidence: np.ndarray = column(np.float32, np.nan)
+
+
+@dataclass
+class History(Table):
+    """Every answer that changed something, in the order received. It only ever grows."""
+
+    action: np.ndarray = column(str)  # label, correct, skip or fail
+    label: np.ndarray = column(str)  # the class name; "" for skip and fail
+    round: np.ndarray = column(np.int32)
+    source: np.ndarray = column(str)
+    time: np.ndarray = column(np.float64)  # seconds since 1970, UTC
+    who: np.ndarray = column(str)
+    why: np.ndarray = column(str)
+
+
+@dataclass
+class Doubts(Table):
+    """Labels as the last fit saw them when each was held out."""
+
+    label: np.ndarray = column(str)
+    doubt: np.ndarray = column(np.float32, np.nan)  # the probability that the label is wrong
+    suggested: np.ndarray = column(str)
+
+
+@dataclass
+class Map(Table):
+    """A 2-D overview of a sample of the pool and of the labelled rows."""
+
+    position: np.ndarray = column(np.float32)  # rows x 2
+    class_: np.ndarray = column(np.int32, -1)
+
+
+@dataclass
+class LastFit:
+    events: int  # how many entries of the history it had seen
+    best: dict[str, Value]
+    state_before: dict[str, Any]  # the learner's state that it started from
+    state: dict[str, Any]  # and the one it ended in
+
+
+@dataclass
+class Predicted:
+    """What the run file's predictions are. The arrays themselves stay on disk."""
+
+    round: int
+    events: int
+    counts: dict[str, int]  # rows per predicted class, in the order of the probabilities' columns
+    unreached: int
+
+
+@dataclass
+class Audit:
+    round: int  # of the predictions under test
+    events: int  # the history's length when the sample was drawn
+    per_class: bool
+    population: dict[str, int]  # rows that could have been drawn, per predicted class
+    rows: list[int]
+    predicted: list[str]
+    # Kept current as answers arrive: size, answered, correct, accuracy (None before any answer), low, high, and
+    # "classes", which holds the same per predicted class.
+    result: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass
+class Run:
+    settings: Settings
+    data: DataSource
+    options: dict[str, Any] = field(default_factory=dict)  # of the campaign: budget, batch, oracle, ...
+    versions: dict[str, str] = field(default_factory=dict)  # of the libraries that computed the last fit
+    created: float = field(default_factory=time.time)
+    finished: str = ""  # why the run is done; empty while it is not
+    classes: list[str] = field(default_factory=list)
+    classes_fixed: bool = False  # by --classes
+    labels: Labels = field(default_factory=Labels.of)  # the current ones, in the order first labelled
+    history: History = field(default_factory=History.of)
+    pending: Questions = field(default_factory=Questions.of)  # the last batch, answered rows included
+    unlabelled: Questions = field(default_factory=Questions.of)  # from before it: unanswered, skipped or failed
+    rounds: Records = field(default_factory=lambda: _records("labels", "batch", "seconds"))
+    search: Records = field(default_factory=lambda: _records("round", "loss"))
+    fit: LastFit | None = None
+    sample_classes: np.ndarray = field(default_factory=lambda: np.empty(0, np.int32))
+    doubts: Doubts = field(default_factory=Doubts.of)
+    overview: Map = field(default_factory=Map.of)
+    audits: list[Audit] = field(default_factory=list)
+    truth: dict[str, np.ndarray] = field(default_factory=dict)  # simulate: confusion matrix, curves; by name
+    predicted: Predicted | None = None  # None: the next save holds no predictions
+
+    @property
+    def waiting(self) -> Questions:
+        """The rows of the last batch that have no answer yet."""
+        last = self.history.find(self.pending.row)
+        answered = last >= 0
+        # An audit may ask about a row that the model labelled itself.
+        own = self.history.source[last[answered]] == "self"
+        answered[answered] = ~own | (self.pending.source[answered] == "self")
+        return self.pending[~answered]
+
+    @property
+    def excluded(self) -> np.ndarray:
+        """Skipped and failed rows, which are never asked about again."""
+        return np.setdiff1d(self.history.row, self.labels.row)
+
+    @property
+    def spent(self) -> int:
+        """Rows that count against the budget: asked about in a round, then answered, skipped or failed."""
+        sources = self.history.source[np.unique(self.history.row, return_index=True)[1]]
+        return int(np.count_nonzero((sources == "oracle") | (sources == "self")))
+
+    @property
+    def fit_is_current(self) -> bool:
+        return self.fit is not None and self.fit.events == len(self.history)
+
+    @property
+    def status(self) -> str:
+        """Waiting for answers, ready to compute, or done. `lease.holder` says whether it is running."""
+        if not self.fit_is_current:
+            return "ready"
+        if len(self.waiting):
+            return "waiting"
+        return "done" if self.finished else "ready"
+
+    @property
+    def class_counts(self) -> np.ndarray:
+        return np.bincount(self.labels.class_, minlength=len(self.classes))
+
+    def names(self, classes: Any) -> np.ndarray:
+        """The names of class indices; "" for -1."""
+        return np.array([*self.classes, ""], object)[classes]
+
+    def ask(self, questions: Questions) -> None:
+        """Make `questions` the pending batch. Rows left open in the last one can still be answered later."""
+        earlier = self.unlabelled + self.pending
+        self.unlabelled = earlier[(self.labels.find(earlier.row) < 0) & (questions.find(earlier.row) < 0)]
+        self.pending = questions
+
+    def record(self, rows: Rows, names: Sequence[str] | np.ndarray, who: str, why: str, blank: str = "skip") -> History:
+        """Take one checked answer for each of distinct `rows`, and return the entries that this adds to the history.
+
+        A name is a class, new or not; "" records the action `blank` and withdraws the row's label. An answer that
+        repeats the current one changes nothing.
+        """
+        answers = np.asarray(names, object)
+        slot, last = self.labels.find(rows.row), self.history.find(rows.row)
+        action = np.where(answers == "", blank, np.where(slot < 0, "label", "correct"))
+        seen = last >= 0
+        before = self.history[last[seen]]
+        confirmed = (before.source == "self") & (rows.source[seen] != "self")
+        changed = ~seen
+        changed[seen] = (before.label != answers[seen]) | confirmed | ((before.action == "fail") & (blank != "fail"))
+        if not changed.all():
+            rows, answers, slot, action = rows[changed], answers[changed], slot[changed], action[changed]
+
+        self.classes += [name for name in dict.fromkeys(answers.tolist()) if name and name not in self.classes]
+        index = {name: position for position, name in enumerate(self.classes)}
+        classes = np.array([index.get(name, -1) for name in answers.tolist()], np.int32)
+        known = slot >= 0
+        self.labels.class_[slot[known]] = classes[known]
+        self.labels.source[slot[known]] = rows.source[known]
+        if (withdrawn := self.labels.class_ < 0).any():
+            self.labels = self.labels[~withdrawn]
+        self.labels += Labels.of(**vars(rows), class_=classes)[~known & (classes >= 0)]
+        set_aside = Questions.of(**vars(rows[(classes < 0) & (self.pending.find(rows.row) < 0)]))
+        self.unlabelled = self.unlabelled[rows.find(self.unlabelled.row) < 0] + set_aside
+
+        events = History.of(**vars(rows), action=action, label=answers, time=time.time(), who=who, why=why)
+        self.history += events
+        return events
+
+    def add_round(
+        self,
+        fit: LastFit,
+        figures: Mapping[str, Value],
+        evaluations: Sequence[Any],
+        sample_classes: np.ndarray,
+        doubt: np.ndarray,
+        suggested: np.ndarray,
+    ) -> None:
+        """Record a fit of the current labels, which makes the stored predictions obsolete.
+
+        `figures` go to /rounds: seconds, batch, error, "phase/NAME", ... Each evaluation has params, loss and terms.
+        """
+        comparable = len(sample_classes) == len(self.sample_classes) > 0
+        moved = float(np.mean(sample_classes != self.sample_classes)) if comparable else np.nan
+        self.search.extend(
+            [
+                {"round": len(self.rounds), "loss": each.loss, **each.terms, **_within("params", each.params)}
+                for each in evaluations
+            ]
+        )
+        self.rounds.extend([{"labels": len(self.labels), "moved": moved, **figures, **_within("best", fit.best)}])
+        self.fit, self.sample_classes, self.predicted = fit, sample_classes, None
+        labels = self.names(self.labels.class_)
+        self.doubts = Doubts.of(self.labels.row, label=labels, doubt=doubt, suggested=self.names(suggested))
+
+    def set_classes(self, names: list[str]) -> None:
+        """Reorder, add or remove classes, keeping every stored index true. Each label's class must stay."""
+        if names[: len(self.classes)] != self.classes:
+            renumbered = np.array(
+                [names.index(name) if name in names else -1 for name in self.classes] + [-1], np.int32
+            )
+            self.labels.class_ = renumbered[self.labels.class_]
+            self.overview.class_ = renumbered[self.overview.class_]
+            self.sample_classes = renumbered[self.sample_classes]
+        self.classes = names
+
+    def drop_unused_classes(self) -> None:
+        """Before a fit: forget names, such as corrected typos, that no label has any more."""
+        if not self.classes_fixed:
+            self.set_classes([name for name, count in zip(self.classes, self.class_counts, strict=True) if count])
+
+
+def _records(*names: str) -> Records:
+    return Records({name: np.empty(0) for name in names})
+
+
+def _within(group: str, values: Mapping[str, Value]) -> dict[str, Value]:
+    return {f"{group}/{name}": value for name, value in values.items()}

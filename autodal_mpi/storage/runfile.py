@@ -1,0 +1,244 @@
+"""Saving and loading a run. docs/run-file.md describes the layout.
+
+Loading gives a default to what a file lacks and ignores what it does not know, so a new field needs no new version.
+"""
+
+import dataclasses
+import itertools
+import json
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import h5py
+import numpy as np
+
+from autodal_mpi import __version__
+from autodal_mpi.errors import InputError
+from autodal_mpi.settings import Settings
+from autodal_mpi.storage import hdf5
+from autodal_mpi.storage.atomic import replacing, write_failure
+from autodal_mpi.storage.columns import Records
+from autodal_mpi.storage.lease import Lease
+from autodal_mpi.storage.run import Audit, DataSource, Doubts, History, Labels, LastFit, Map, Predicted, Questions, Run
+
+FORMAT = "autodal run"
+FORMAT_VERSION = 1
+BLOCK_CELLS = 1 << 20  # probabilities read at a time
+
+_TABLES: dict[str, Any] = {
+    "labels": Labels,
+    "history": History,
+    "pending": Questions,
+    "unlabelled": Questions,
+    "doubts": Doubts,
+    "overview": Map,
+}
+_PLAIN = ("options", "versions", "created", "finished", "classes_fixed")
+_PREDICTIONS = {"predictions/class": np.int32, "predictions/probability": np.float32, "predictions/unreached": np.bool_}
+T = TypeVar("T")
+
+
+class Block(NamedTuple):
+    """The predictions of consecutive rows."""
+
+    classes: np.ndarray
+    probability: np.ndarray  # one column for each of Run.classes
+    unreached: np.ndarray
+
+
+class Reader:
+    """`with Reader(path) as stored:` one version of a run file, however often a job replaces it meanwhile."""
+
+    def __init__(self, path: str | Path) -> None:
+        self.path = path
+        with ExitStack() as stack:
+            try:
+                stream = stack.enter_context(open(path, "rb"))  # HDF5 takes no lock on a Python file
+            except OSError as error:
+                raise InputError(f"cannot read the run file {path}: {error.strerror}") from error
+            with self._noticing_damage():
+                self._file = stack.enter_context(h5py.File(stream))
+                self._check_format()
+                self._checksums = json.loads(self._file["checksums"][()])
+            self._close = stack.pop_all().close
+
+    def __enter__(self) -> "Reader":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._close()
+
+    def load(self) -> Run:
+        with self._noticing_damage():
+            names = self._checksums.keys() - _PREDICTIONS.keys()
+            return _from_arrays({name: hdf5.read_array(self._file, name, self._checksums[name]) for name in names})
+
+    def predictions(self) -> Iterator[Block]:
+        """All rows in input order. Raises after the last block if any was damaged."""
+        if "predictions/class" not in self._checksums:
+            raise InputError(f"{self.path} holds no predictions yet; `autodal resume {self.path}` makes them")
+        with self._noticing_damage():
+            datasets = [self._file[name] for name in _PREDICTIONS]
+            rows, classes = datasets[1].shape
+            step, checksums = BLOCK_CELLS // max(classes, 4), [0, 0, 0]
+            for start in range(0, rows, step):
+                block = Block(*(dataset[start : start + step] for dataset in datasets))
+                checksums = list(map(hdf5.checksum, block, checksums))
+                if start + step >= rows and checksums != [self._checksums[name] for name in _PREDICTIONS]:
+                    raise InputError(
+                        f"the predictions in {self.path} are damaged. Its labels are intact, and "
+                        f"`autodal resume {self.path}` predicts again."
+                    )
+                yield block
+
+    def _check_format(self) -> None:
+        if self._file.attrs.get("format") != FORMAT.encode():
+            raise InputError(f"{self.path} is not an autodal run file")
+        version = self._file.attrs["format_version"]
+        if version > FORMAT_VERSION:
+            raise InputError(
+                f"{self.path} has run file format version {version}, newer than version {FORMAT_VERSION}, which "
+                f"autodal {__version__} reads. Upgrade autodal to open it."
+            )
+
+    @contextmanager
+    def _noticing_damage(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, KeyError, ValueError, RuntimeError, OverflowError) as error:
+            raise InputError(f"{self.path} is damaged or is not a run file, and was left as it is: {error}") from error
+
+
+def load(path: str | Path) -> Run:
+    with Reader(path) as stored:
+        return stored.load()
+
+
+def save(lease: Lease, run: Run, predictions: Iterable[Any] | None = None) -> None:
+    """Replace the leased file with `run`; when this returns, it is on disk.
+
+    `predictions` are blocks like `Block`, from the last fit. Without them the file keeps the predictions that it has,
+    unless `run.predicted` is None.
+    """
+    if predictions is not None:
+        assert run.fit is not None
+        _write(lease, run, predictions, Predicted(len(run.rounds) - 1, run.fit.events, {}, 0))
+        return
+    if run.predicted and list(run.predicted.counts) == run.classes[: len(run.predicted.counts)]:
+        try:
+            with Reader(lease.path) as stored:
+                _write(lease, run, stored.predictions(), run.predicted)
+            return
+        except InputError:
+            pass  # Predictions can be made again. Losing them must not keep a label off the disk.
+    _write(lease, run, (), None)
+
+
+def set_aside(lease: Lease) -> Path:
+    """Rename the leased file to the first free NAME.old-N.h5, and return that path."""
+    path = Path(os.path.realpath(lease.path))
+    names = (path.with_name(f"{path.stem}.old-{number}{path.suffix}") for number in itertools.count(1))
+    free = next(name for name in names if not os.path.lexists(name))
+    lease.check()
+    try:
+        path.rename(free)
+    except OSError as error:
+        raise write_failure(free, error) from error
+    return free
+
+
+def _write(lease: Lease, run: Run, blocks: Iterable[Any], predicted: Predicted | None) -> None:
+    with replacing(lease.path, check=lease.check) as temporary, hdf5.creating(temporary) as file:
+        file.attrs["format"] = np.bytes_(FORMAT)
+        file.attrs["format_version"] = FORMAT_VERSION
+        file.attrs["seed"] = run.settings.seed if abs(run.settings.seed) < 2**63 else np.bytes_(str(run.settings.seed))
+        checksums: dict[str, int] = {}
+        if predicted:
+            predicted = _write_predictions(file, run, blocks, predicted, checksums)
+        checksums |= hdf5.write_arrays(file, _to_arrays(dataclasses.replace(run, predicted=predicted)))
+        hdf5.write_arrays(file, {"checksums": _json(checksums)})
+    run.predicted = predicted
+
+
+def _write_predictions(
+    file: h5py.File, run: Run, blocks: Iterable[Any], predicted: Predicted, checksums: dict[str, int]
+) -> Predicted:
+    rows, width = run.data.rows, len(run.classes)
+    shapes = ((rows,), (rows, width), (rows,))
+    datasets = {
+        name: file.create_dataset(name, shape, dtype)
+        for (name, dtype), shape in zip(_PREDICTIONS.items(), shapes, strict=True)
+    }
+    file["predictions"].attrs["round"] = predicted.round
+    start, counts, unreached = 0, np.zeros(width + 1, np.int64), 0
+    for block in blocks:
+        probability = block.probability[:, :width]
+        if probability.shape[1] < width:  # classes named since these predictions were made
+            probability = np.pad(probability, ((0, 0), (0, width - probability.shape[1])))
+        for name, values in zip(_PREDICTIONS, (block.classes, probability, block.unreached), strict=True):
+            array: np.ndarray = np.ascontiguousarray(values, _PREDICTIONS[name])
+            if array.size:
+                datasets[name][start : start + len(array)] = array
+            checksums[name] = hdf5.checksum(array, checksums.get(name, 0))
+        start += len(block.classes)
+        counts += np.bincount(block.classes + 1, minlength=width + 1)
+        unreached += int(np.count_nonzero(block.unreached))
+    assert start == rows, f"predictions for {start} of {rows} rows"
+    by_name = predicted.counts or dict(zip(run.classes, counts[1:].tolist(), strict=True))
+    return Predicted(predicted.round, predicted.events, by_name, unreached)
+
+
+def _to_arrays(run: Run) -> dict[str, np.ndarray]:
+    arrays = {
+        "classes": np.array(run.classes, object),
+        "settings": _json(run.settings),
+        "data": _json(run.data),
+        "campaign": _json({name: getattr(run, name) for name in (*_PLAIN, "predicted")} | {"autodal": __version__}),
+        "audits": _json(run.audits),
+        "fit/state": _json(run.fit),
+        "fit/sample_classes": run.sample_classes,
+    }
+    groups = {name: vars(getattr(run, name)) for name in _TABLES if name in ("labels", "history") or getattr(run, name)}
+    groups |= {"rounds": run.rounds.columns, "search": run.search.columns, "truth": run.truth}
+    for group, columns in groups.items():
+        arrays |= {f"{group}/{'class' if name == 'class_' else name}": values for name, values in columns.items()}
+    return arrays
+
+
+def _from_arrays(arrays: dict[str, np.ndarray]) -> Run:
+    def parsed(name: str) -> Any:
+        return json.loads(arrays[name].item())
+
+    def group(prefix: str) -> dict[str, np.ndarray]:
+        return Records(arrays).group(prefix)
+
+    def table(name: str) -> Any:
+        return _TABLES[name].of(**{"class_" if key == "class" else key: value for key, value in group(name).items()})
+
+    campaign, fit = parsed("campaign"), parsed("fit/state")
+    return Run(
+        settings=_build(Settings, parsed("settings")),
+        data=_build(DataSource, parsed("data")),
+        classes=arrays["classes"].tolist(),
+        rounds=Records(group("rounds")),
+        search=Records(group("search")),
+        truth=group("truth"),
+        fit=fit and _build(LastFit, fit),
+        sample_classes=arrays["fit/sample_classes"],
+        audits=[_build(Audit, audit) for audit in parsed("audits")],
+        predicted=campaign["predicted"] and _build(Predicted, campaign["predicted"]),
+        **{name: campaign[name] for name in _PLAIN if name in campaign},
+        **{name: table(name) for name in _TABLES},
+    )
+
+
+def _build(kind: type[T], fields: dict[str, Any]) -> T:
+    return kind(**{name: value for name, value in fields.items() if name in kind.__annotations__})
+
+
+def _json(value: Any) -> np.ndarray:
+    text = json.dumps(value, default=lambda each: vars(each) if dataclasses.is_dataclass(each) else each.tolist())
+    return np.array(text.encode())
