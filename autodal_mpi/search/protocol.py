@@ -4,6 +4,8 @@ from typing import NamedTuple, Protocol
 
 from autodal_mpi.search.space import Params
 
+GENERATION = 4  # settings that are evaluated side by side; fixed, so that results never depend on the ranks
+
 
 class Trial(NamedTuple):
     params: Params
@@ -14,7 +16,7 @@ class Search(Protocol):
     """A search is never told its budget, so a short run is the beginning of a long one and a count replays it."""
 
     def ask(self) -> list[Params]:
-        """The next generation, most promising first. Repeats are answered from the cache and cost nothing."""
+        """The next generation, most promising first, or none to end. Repeats come from the cache and cost nothing."""
 
     def tell(self, trials: list[Trial]) -> None:
         """The losses of the last generation, in its order, or of settings that the search did not ask for."""

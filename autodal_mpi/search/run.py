@@ -25,20 +25,22 @@ def minimise(
     seconds: float | None = None,
     starts: Sequence[Mapping[str, Value]] = (),
     published: bool = False,
+    sampler: object = None,
 ) -> list[Trial]:
     """Return distinct settings and their losses in the order evaluated, `starts` first.
 
     There are exactly `evaluations` of them, unless the space is smaller or `seconds` run out. The clock is read between
     generations, so the same call with `evaluations` set to the number returned gives the same trials.
+    An Optuna `sampler` takes the place of the named search.
     """
     began = time.monotonic()
     rng = np.random.default_rng(seed)
-    search = create_search(name, space, rng, published)
+    search = create_search(name, space, rng, published, sampler)
     budget = min(evaluations, space.size)
     cache: dict[tuple[Value, ...], Trial] = {}
-    generation = space.complete(starts) or search.ask()
+    generation = list({space.key(params): params for params in space.complete(starts)}.values()) or search.ask()
     idle = 0
-    while True:
+    while generation:
         keys = [space.key(params) for params in generation]
         new = [pair for pair in dict(zip(keys, generation, strict=True)).items() if pair[0] not in cache]
         new = new[: int(budget) - len(cache)]
@@ -51,9 +53,7 @@ def minimise(
         idle = 0 if new else idle + 1
         if idle < PATIENCE:
             generation = search.ask()
-            continue
-        drawn = (space.sample(1, rng) for _ in range(100 * len(cache)))
-        generation = next((one for one in drawn if space.key(one[0]) not in cache), [])
-        if not generation:
-            break
+        else:
+            drawn = (space.sample(1, rng) for _ in range(100 * len(cache)))
+            generation = next((one for one in drawn if space.key(one[0]) not in cache), [])
     return list(cache.values())

@@ -33,6 +33,17 @@ class Space:
     def encode(self, params: Params) -> list[float]:
         return [variable.encode(params[variable.name]) for variable in self.free]
 
+    def embed(self, settings: Sequence[Params]) -> np.ndarray:
+        """Coordinates for a model of the loss: as in the unit cube, but with an axis for each category."""
+        columns: list[list[float]] = []
+        for variable in self.free:
+            values = [params[variable.name] for params in settings]
+            if isinstance(variable, Choice) and not variable.ordered:
+                columns += [[0.5 * (value == category) for value in values] for category in variable.values]
+            else:
+                columns.append([variable.encode(value) for value in values])
+        return np.array(columns).reshape(len(columns), len(settings)).T
+
     def key(self, params: Params) -> tuple[Value, ...]:
         return tuple([params[variable.name] for variable in self.free])
 

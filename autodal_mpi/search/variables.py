@@ -115,6 +115,7 @@ class Choice:
     def restrict(self, text: str) -> "Variable":
         allowed = [*self.values, *self.on_request]
         refusal = InputError(f"{self.name} must be among {', '.join(map(str, allowed))}, not {text!r}")
+        kept: list[Value]
         if ":" in text and self.ordered:
             low, high = map(_number, text.split(":", 1))
             kept = [value for value in allowed if not isinstance(value, str) and low <= value <= high]
