@@ -1,0 +1,70 @@
+"""The report: one self-contained page without scripts, from the run file alone."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from autodal_mpi import __version__
+from autodal_mpi.report import label_cards, learning_cards, truth_cards, wording
+from autodal_mpi.report.charts import colour
+from autodal_mpi.report.markup import document, tag
+from autodal_mpi.report.summary import Summary, in_reading_order, summary_of
+from autodal_mpi.report.wording import count, percent
+from autodal_mpi.storage import runfile
+
+
+def report_page(path: str | Path) -> str:
+    run = runfile.load(path)
+    summary = summary_of(run, path)
+    # What was counted against the truth belongs to the predictions, and is obsolete with them.
+    truth = run.truth if run.predicted else {}
+    names = in_reading_order({*run.classes, *truth.get("classes", ())})
+    colours = {name: colour(index) for index, name in enumerate(names)}
+    cards = [
+        learning_cards.learning_curve(run, summary),
+        label_cards.overview(run, colours),
+        *([truth_cards.confusion(truth), truth_cards.precision_recall(truth, colours)] if truth else []),
+        label_cards.classes(summary, colours),
+        label_cards.doubted(summary, colours),
+        learning_cards.search_history(run),
+        learning_cards.settings(summary),
+        label_cards.audits(summary, colours),
+        learning_cards.time_taken(summary),
+    ]
+    title = Path(path).name
+    header = tag(
+        "header",
+        tag("h1", title, " ", tag("span", summary["state"], class_=f"state {summary['state']}")),
+        tag("p", f"{wording.data(summary)} · {wording.state(summary)}", class_="soft"),
+    )
+    tiles = (
+        tag("div", tag("h2", label), tag("b", figure), tag("p", detail, class_="soft"), class_="card")
+        for label, figure, detail in _headlines(summary)
+    )
+    versions = ", ".join(f"{name} {version}" for name, version in ({"autodal": __version__} | run.versions).items())
+    return document(
+        f"{title} · autodal report",
+        "report.css",
+        header,
+        tag("div", *tiles, class_="tiles"),
+        tag("main", *cards),
+        tag("footer", f"{wording.method(summary)} · {versions}", class_="soft"),
+    )
+
+
+def _headlines(summary: Summary) -> Iterator[tuple[str, str, str]]:
+    details = filter(None, [wording.sources(summary), wording.set_aside(summary)])
+    yield "Labels", f"{summary['labels']:,}", "; ".join(details) or "none yet"
+    truth = summary["truth"]
+    if truth and truth["accuracy"] is not None:
+        yield "Accuracy", percent(truth["accuracy"]), "on the unlabelled rows, against their true labels"
+    if audit := next((each for each in reversed(summary["audits"]) if each["accuracy"] is not None), None):
+        detail = f"in round {audit['round']}; 95% interval {wording.interval(audit)}"
+        yield "Audited accuracy", percent(audit["accuracy"]), detail
+    elif not truth:
+        yield "Accuracy", "unknown", "until an audit measures it"
+    if summary["moved"]:
+        yield "Still moving", percent(summary["moved"][-1]), "of predictions changed in the last round"
+    if summary["unreached"] and summary["labels"]:
+        yield "Unreached", f"{summary['unreached']:,}", "rows have no path to a label in the graph"
+    work = f"{count(summary['evaluations'], 'setting')} tried, {wording.duration(summary['seconds'])}"
+    yield "Rounds", f"{summary['rounds']:,}", work

@@ -1,0 +1,129 @@
+"""The facts of a run as plain JSON: what `inspect` prints, and what the report draws."""
+
+import dataclasses
+import math
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from autodal_mpi.search.importance import importances
+from autodal_mpi.storage import lease, runfile
+from autodal_mpi.storage.run import Run
+
+Summary = dict[str, Any]
+
+SOURCES = {"given": "given", "oracle": "answered", "audit": "from audits", "self": "the model's own"}
+RECENT_ROUNDS = 5
+DOUBTED = 0.5  # a label is listed once it is likelier to be wrong than right
+IMPORTANCE_EVALUATIONS = 20_000  # the latest ones; more would change nothing but the time taken
+
+
+def summarise(path: str | Path) -> Summary:
+    return summary_of(runfile.load(path), path)
+
+
+def summary_of(run: Run, path: str | Path) -> Summary:
+    job = lease.holder(path)
+    summary = {
+        "file": str(path),
+        "state": "running" if job else run.status,
+        "job": job,
+        "finished": run.finished or None,
+        "data": {name: getattr(run.data, name) for name in ("paths", "rows", "columns", "fingerprint")},
+        "settings": dataclasses.asdict(run.settings),
+        "options": run.options,
+        "versions": run.versions,
+        "rounds": len(run.rounds),
+        "budget": run.options.get("budget"),
+        "spent": run.spent,
+        "waiting": len(run.waiting),
+        "labels": len(run.labels),
+        "sources": {source: int(np.count_nonzero(run.labels.source == source)) for source in SOURCES},
+        **_set_aside(run),
+        "classes": _classes(run),
+        "unreached": run.predicted.unreached if run.predicted else None,
+        "moved": [share for share in _column(run, "moved")[-RECENT_ROUNDS:].tolist() if not math.isnan(share)],
+        "truth": _truth(run),
+        "audits": [{"round": each.round, "per_class": each.per_class, **each.result} for each in run.audits],
+        "doubted": _doubted(run),
+        "best": run.fit.best if run.fit else {},
+        "evaluations": len(run.search),
+        "importances": _importances(run),
+        "seconds": float(np.nansum(_column(run, "seconds"))),
+        "phases": {name: float(np.nansum(seconds)) for name, seconds in run.rounds.group("phase").items()},
+        "bytes": int(np.nansum(_column(run, "bytes"))),
+    }
+    return _without_nan(summary)
+
+
+def in_reading_order(names: Iterable[str]) -> list[str]:
+    """Alphabetical, with 2 before 10."""
+    return sorted(names, key=lambda name: (re.sub(r"\d+", lambda run: run[0].zfill(20), name.casefold()), name))
+
+
+def _column(run: Run, name: str) -> np.ndarray:
+    return run.rounds.columns.get(name, np.empty(0))
+
+
+def _set_aside(run: Run) -> dict[str, int]:
+    last = run.history.action[run.history.find(run.excluded)]
+    return {
+        "skipped": int(np.count_nonzero(last == "skip")),
+        "failed": int(np.count_nonzero(last == "fail")),
+        "corrections": int(np.count_nonzero(run.history.action == "correct")),
+    }
+
+
+def _classes(run: Run) -> list[dict[str, Any]]:
+    labelled = dict(zip(run.classes, run.class_counts.tolist(), strict=True))
+    counts = np.bincount(run.labels.class_[run.labels.source == "self"], minlength=len(run.classes))
+    own = dict(zip(run.classes, counts.tolist(), strict=True))
+    return [
+        {
+            "name": name,
+            "labels": labelled[name],
+            "self": own[name],
+            "predicted": run.predicted.counts.get(name, 0) if run.predicted else None,
+        }
+        for name in in_reading_order(run.classes)
+    ]
+
+
+def _truth(run: Run) -> dict[str, Any] | None:
+    """Only what was measured against hidden true labels. A held-out loss says little about the pool."""
+    last = run.rounds.entry(-1) if len(run.rounds) else {}
+    return {name: last.get(name) for name in ("error", "accuracy", "balanced_accuracy")} if "error" in last else None
+
+
+def _doubted(run: Run) -> list[dict[str, Any]]:
+    doubts = run.doubts[(run.doubts.doubt > DOUBTED) & (run.doubts.suggested != run.doubts.label)]
+    doubts = doubts[run.labels.find(doubts.row) >= 0]
+    doubts = doubts[np.argsort(-doubts.doubt, kind="stable")]
+    labels = run.labels[run.labels.find(doubts.row)]
+    unchanged = run.names(labels.class_) == doubts.label
+    columns = {
+        "id": labels.id,
+        "label": doubts.label,
+        "source": labels.source,
+        "suggested": doubts.suggested,
+        "doubt": doubts.doubt.astype(float).round(4),
+    }
+    lines = zip(*(values[unchanged].tolist() for values in columns.values()), strict=True)
+    return [dict(zip(columns, line, strict=True)) for line in lines]
+
+
+def _importances(run: Run) -> dict[str, float]:
+    latest = slice(-IMPORTANCE_EVALUATIONS, None)
+    params = {name: values[latest] for name, values in run.search.group("params").items()}
+    return importances(run.search["round"][latest], run.search["loss"][latest], params)
+
+
+def _without_nan(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _without_nan(each) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_without_nan(each) for each in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,113 @@
+"""A run's summary for the terminal."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from autodal_mpi.report import wording
+from autodal_mpi.report.summary import Summary
+from autodal_mpi.report.wording import count, percent
+
+MOST_CLASSES = 20
+MOST_DOUBTED = 10
+NAME_WIDTH = 40
+LINE_WIDTH = 88
+
+
+def summary_text(summary: Summary) -> str:
+    sections = {
+        "State": [f"{summary['state']}: {wording.state(summary)}"],
+        "Data": [wording.data(summary)],
+        "Method": [wording.method(summary)],
+        "Labels": _labels(summary),
+        "Classes": _classes(summary),
+        "Moving": _moving(summary),
+        "Truth": _truth(summary["truth"] or {}),
+        "Audits": (line for audit in summary["audits"] for line in _audit(audit)),
+        "Doubted": _doubted(summary["doubted"]),
+        "Chosen": _listed([f"{name}={wording.value(value)}" for name, value in summary["best"].items()]),
+        "Mattered": _listed([f"{name} {share:.0%}" for name, share in summary["importances"].items() if share >= 0.01]),
+        "Time": _time(summary),
+    }
+    return "\n".join(
+        f"{'' if index else title:<10}{_printable(line)}"
+        for title, lines in sections.items()
+        for index, line in enumerate(lines)
+    )
+
+
+def _printable(line: str) -> str:
+    """A line break or a terminal's escape code in a name is shown, not obeyed."""
+    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in line)
+
+
+def _listed(items: list[str]) -> list[str]:
+    lines = items[:1]
+    for item in items[1:]:
+        lines[-1:] = [f"{lines[-1]}, {item}"] if len(lines[-1] + item) < LINE_WIDTH else [f"{lines[-1]},", item]
+    return lines
+
+
+def _labels(summary: Summary) -> Iterator[str]:
+    yield f"{summary['labels']:,} ({wording.sources(summary)})" if summary["labels"] else "none yet"
+    if set_aside := wording.set_aside(summary):
+        yield set_aside
+    if summary["budget"] is not None:
+        yield f"{summary['spent']:,} of a budget of {summary['budget']:,} spent"
+    if summary["unreached"] and summary["labels"]:
+        yield f"{count(summary['unreached'], 'row')} with no path to a label in the graph"
+
+
+def _classes(summary: Summary) -> Iterator[str]:
+    classes = summary["classes"]
+    width = min(NAME_WIDTH, max((len(each["name"]) for each in classes[:MOST_CLASSES]), default=0))
+    for each in classes[:MOST_CLASSES]:
+        predicted = "" if each["predicted"] is None else f"  {each['predicted']:>10,} predicted"
+        own = f"  ({each['self']:,} of the labels are the model's own)" if each["self"] else ""
+        yield f"{each['name']:<{width}}  {each['labels']:>7,} labelled{predicted}{own}"
+    if len(classes) > MOST_CLASSES:
+        yield f"and {len(classes) - MOST_CLASSES:,} more, which --json lists"
+
+
+def _moving(summary: Summary) -> Iterator[str]:
+    if moved := summary["moved"]:
+        before = f" (before it: {', '.join(map(percent, moved[-2::-1]))})" if len(moved) > 1 else ""
+        yield f"{percent(moved[-1])} of predictions changed in the last round{before}"
+
+
+def _truth(truth: dict[str, Any]) -> Iterator[str]:
+    meanings = {
+        "error": "error on all rows",
+        "accuracy": "accuracy on the unlabelled rows",
+        "balanced_accuracy": "balanced accuracy",
+    }
+    return (f"{percent(share)} {meanings[name]}" for name, share in truth.items() if share is not None)
+
+
+def _audit(audit: dict[str, Any]) -> Iterator[str]:
+    yield f"round {audit['round']}: {_audited(audit)}"
+    for name, result in audit.get("classes", {}).items():
+        yield f"  predicted {name}: {_audited(result)}"
+
+
+def _audited(result: dict[str, Any]) -> str:
+    answered = f"{result['answered']:,} of {result['size']:,} answered"
+    if result["accuracy"] is None:
+        return answered
+    return f"{percent(result['accuracy'])} correct, 95% interval {wording.interval(result)}, {answered}"
+
+
+def _doubted(doubted: list[dict[str, Any]]) -> Iterator[str]:
+    for each in doubted[:MOST_DOUBTED]:
+        own = " by the model itself" if each["source"] == "self" else ""
+        yield f"id {each['id']}: labelled {each['label']}{own}, looks like {each['suggested']} ({each['doubt']:.0%})"
+    if len(doubted) > MOST_DOUBTED:
+        yield f"and {len(doubted) - MOST_DOUBTED:,} more, which --json lists"
+
+
+def _time(summary: Summary) -> Iterator[str]:
+    if summary["rounds"]:
+        work = f"{count(summary['rounds'], 'round')} and {count(summary['evaluations'], 'evaluation')}"
+        exchanged = f"; ranks exchanged {summary['bytes']:,} bytes" if summary["bytes"] else ""
+        yield f"{wording.duration(summary['seconds'])} for {work}{exchanged}"
+    phases = sorted(summary["phases"].items(), key=lambda phase: -phase[1])
+    yield from _listed([f"{name} {wording.duration(seconds)}" for name, seconds in phases])

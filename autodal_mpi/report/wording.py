@@ -1,0 +1,65 @@
+"""Phrases and number formats that `inspect` and the report share."""
+
+import math
+import shlex
+from typing import Any
+
+from autodal_mpi.report.summary import SOURCES, Summary
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('s') else 's'}"
+
+
+def percent(share: float) -> str:
+    """Nothing but 0 and 1 reads as 0% and 100%."""
+    return "<0.1%" if 0 < share < 0.0005 else ">99.9%" if 0.9995 <= share < 1 else f"{share:.1%}"
+
+
+def value(setting: object) -> str:
+    return f"{setting:.4g}" if isinstance(setting, float) else str(setting)
+
+
+def duration(seconds: float) -> str:
+    if seconds < 100:
+        return f"{seconds:.{2 if seconds < 10 else 1}f} s"
+    return f"{seconds / 60:.1f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
+
+
+def state(summary: Summary) -> str:
+    """What follows the state's name."""
+    file = shlex.quote(summary["file"])
+    return {
+        "running": summary["job"],
+        "waiting": f"{count(summary['waiting'], 'row')} to label, then: autodal answer {file}",
+        "ready": f"to go on: autodal resume {file}",
+        "done": summary["finished"],
+    }[summary["state"]]
+
+
+def data(summary: Summary) -> str:
+    source = summary["data"]
+    paths = source["paths"][:2] + [f"{len(source['paths']) - 2:,} more"] * (len(source["paths"]) > 2)
+    return f"{count(source['rows'], 'row')}, {count(source['columns'], 'feature')}, from {', '.join(paths) or 'memory'}"
+
+
+def method(summary: Summary) -> str:
+    settings = summary["settings"]
+    chosen = [f"{name} {settings[name]}" for name in ("method", "query", "search", "metric", "seed")]
+    fixed = [f"--set {name}={setting}" for name, setting in settings["overrides"].items()]
+    return ", ".join([each for each in chosen if each != "query None"] + fixed)
+
+
+def sources(summary: Summary) -> str:
+    return ", ".join(f"{number:,} {SOURCES[name]}" for name, number in summary["sources"].items() if number)
+
+
+def set_aside(summary: Summary) -> str:
+    numbers = {"skipped": summary["skipped"], "failed": summary["failed"], "corrected": summary["corrections"]}
+    return ", ".join(f"{number:,} {name}" for name, number in numbers.items() if number)
+
+
+def interval(result: dict[str, Any]) -> str:
+    """Rounded outward, so that the interval as printed still covers."""
+    low, high = math.floor(round(result["low"] * 1000, 6)), math.ceil(round(result["high"] * 1000, 6))
+    return f"{low / 10:.1f}% to {high / 10:.1f}%"
