@@ -1,0 +1,1 @@
+"""Recipes that fetch and prepare the benchmark data. Run `python -m data --help` from the checkout."""
