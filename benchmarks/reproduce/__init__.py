@@ -1,0 +1,1 @@
+"""The experiments of the AutoDAL paper, their figures, and a verdict on each of its claims."""
