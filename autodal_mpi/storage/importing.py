@@ -1,0 +1,162 @@
+"""Making a pool file from the user's data, in two passes and bounded memory.
+
+The first pass reads the input once, and sets each block aside sorted by a hash of its rows' positions. The second
+merges the blocks, which shuffles the rows, and encodes them by what the first pass learnt about each column.
+"""
+
+import hashlib
+import json
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+
+from autodal_mpi.errors import InputError
+from autodal_mpi.parallel.signals import check_stop
+from autodal_mpi.progress import Progress
+from autodal_mpi.storage import limits
+from autodal_mpi.storage.atomic import replacing
+from autodal_mpi.storage.carried import Carried, IdIndex
+from autodal_mpi.storage.labels import LabelColumn
+from autodal_mpi.storage.options import DataOptions
+from autodal_mpi.storage.pool import Pool
+from autodal_mpi.storage.pool_file import Layout, lay_out
+from autodal_mpi.storage.ranges import Ranges
+from autodal_mpi.storage.schema import NUMBER, UNUSED
+from autodal_mpi.storage.sorting import Scratch, Sorter, as_bytes, scramble
+from autodal_mpi.storage.tables.reader import Block, Reader
+from autodal_mpi.storage.tables.sources import Source, open_reader
+
+EXACT_CELLS = 1 << 23  # up to this size a pool also keeps its numbers unrounded, to show them to the oracle
+MERGE_CELLS = 1 << 22
+_MEDIAN_ROWS = 16_384
+_STEPS = 1000
+
+
+def import_pool(sources: Sequence[Source], path: str | Path, options: DataOptions, progress: Progress) -> Pool:
+    reader = open_reader(sources, options)
+    for source in sources if isinstance(sources, list | tuple) else [sources]:
+        if isinstance(source, str | os.PathLike) and os.path.exists(path) and os.path.samefile(source, path):
+            raise InputError(f"the pool would overwrite the data in {source}. Choose another name for it.")
+    with replacing(path) as temporary, tempfile.TemporaryFile(dir=temporary.parent) as scratch:
+        job = _Import(reader, Scratch(scratch))
+        with progress.bar("reading the data", _STEPS) as bar:
+            done = 0.0
+            for block in reader.blocks():
+                check_stop()
+                job.add(block)
+                bar.advance(int((done + block.share) * _STEPS) - int(done * _STEPS))
+                done += block.share
+        job.finish()
+        with progress.bar("writing the pool", reader.rows) as bar, open(temporary, "r+b") as file:
+            for rows in job.write(temporary, file.fileno()):
+                bar.advance(rows)
+    return Pool(path)
+
+
+class _Import:
+    def __init__(self, reader: Reader, scratch: Scratch) -> None:
+        self.reader, self.schema, self.scratch = reader, reader.schema, scratch
+        self.ranges = Ranges(len(reader.inputs))
+        self.labels = LabelColumn(self.schema.label or "", self.schema.options.unknown, reader.place)
+        self.shuffle = Sorter(scratch)
+        self.dtypes: set[np.dtype] = set()
+        self.exact: list[np.ndarray] = []
+        self.carried: dict[str, Carried] = {}
+        self.shown = Carried(scratch)
+        self.ids = IdIndex(scratch, lambda row: f"{reader.place(row)}, column {self.schema.id!r}")
+
+    def add(self, block: Block) -> None:
+        rows = np.arange(self.ranges.rows, self.ranges.rows + len(block.values))
+        values = self.ranges.add(block.values, self.reader.cell)
+        codes = self.labels.add(*block.labels or ([""], np.zeros(len(rows), int)))
+        self.shuffle.add(scramble(rows), rows, codes, values)
+        self.dtypes.add(values.dtype)
+        if self.ranges.rows * values.shape[1] <= EXACT_CELLS:
+            self.exact.append(block.values)
+        else:
+            self.exact.clear()
+        for name, cells in block.carried.items():
+            self.carried.setdefault(name, Carried(self.scratch)).add(cells)
+        if block.shown is not None:
+            self.shown.add(block.shown)
+        if block.ids:
+            self.ids.add(block.ids, rows)
+
+    def finish(self) -> None:
+        self.label_counts, self.label_lookup = self.labels.finish()
+        self.reader.finish(self.ranges)
+        for position, column in zip(self.reader.positions(self.schema.numbers), self.schema.numbers, strict=True):
+            self.ranges.describe(position, column)
+        if not self.schema.feature_names:
+            raise InputError("no column is left to learn from:\n  " + "\n  ".join(self.schema.summary()))
+        limits.check_columns(len(self.schema.feature_names), "the data, with a column for each category")
+
+    def write(self, path: Path, descriptor: int) -> Iterator[int]:
+        """Yields the number of rows written at each step."""
+        schema, count = self.schema, self.reader.rows
+        width = max(len(schema.feature_names), len(self.reader.inputs), 8)
+        merged = self.shuffle.merged(max(MERGE_CELLS // width, 256))
+        first = next(merged)
+        self._choose_fills(self.reader.recode(first[-1][:_MEDIAN_ROWS].copy()))
+        # Small whole numbers stay small on disk. Categories are marked with 0 and 1, which fit any type.
+        dtype = np.result_type(*self.dtypes)
+        dtype = np.dtype(np.float32) if dtype.kind == "f" else dtype
+        plain = dtype.kind != "f" and len(schema.numbers) == len(schema.learnt)
+
+        header = json.dumps({"schema": schema.to_json(), "label_counts": self.label_counts}).encode()
+        layout: Layout = {"header": (f"S{len(header)}", (1,)), "fingerprints": ("S64", (2,))}
+        layout |= {"row": (np.int64, (count,)), "slot": (np.int64, (count,)), "label": (np.int16, (count,))}
+        layout["features"] = dtype, (count, len(schema.feature_names))
+        carried = self._carried()
+        for name, column in carried.items():
+            layout |= column.layout(name)
+        datasets = lay_out(path, layout, descriptor)
+        for name, column in carried.items():
+            column.write(name, datasets)
+
+        data_hash = hashlib.sha256(f"{layout['features'][1]} {dtype} {self.ids.digest()}".encode())
+        data_hash.update(json.dumps([(c.offset, c.categories) for c in schema.learnt]).encode())
+        label_hash = hashlib.sha256(json.dumps(self.label_counts).encode())
+        inverse, slot = Sorter(self.scratch), 0
+        for _, rows, codes, values in chain([first], merged):
+            values, codes = self.reader.recode(values), self.label_lookup[codes]
+            features = (values if plain else schema.encode(values)).astype(dtype, copy=False)
+            data_hash.update(as_bytes(features))
+            label_hash.update(as_bytes(codes))
+            for name, array in (("features", features), ("row", rows), ("label", codes)):
+                datasets[name].write(slot, array)
+            inverse.add(rows.astype(np.uint64) * np.uint64((2**64 - 1) // count), np.arange(slot, slot + len(rows)))
+            slot += len(rows)
+            yield len(rows)
+        datasets["slot"].fill(slots for _, slots in inverse.merged(MERGE_CELLS // 8))
+        datasets["header"].write(0, np.array([header]))
+        datasets["fingerprints"].write(0, np.array([data_hash.hexdigest(), label_hash.hexdigest()]))
+
+    def _choose_fills(self, sample: np.ndarray) -> None:
+        """A missing number becomes the median of the first slots, which are a random sample."""
+        numbers = self.schema.numbers
+        ordered = np.sort(self.schema.centred(sample).T) if sample.dtype.kind == "f" else None
+        for index, (position, column) in enumerate(zip(self.reader.positions(numbers), numbers, strict=True)):
+            cells = np.sort(sample[:, index], kind="stable") if ordered is None else ordered[index]
+            present = len(cells) - np.count_nonzero(np.isnan(cells))
+            column.fill = float(cells[(present - 1) // 2] if present else self.ranges.low[position] - column.offset)
+
+    def _carried(self) -> dict[str, Carried | IdIndex]:
+        """What the pool holds in input order, by dataset name."""
+        columns = enumerate(self.schema.columns)
+        carried: dict[str, Carried | IdIndex]
+        carried = {f"columns/{i}": self.carried[c.name] for i, c in columns if c.kind not in (NUMBER, UNUSED)}
+        if self.schema.id:
+            carried["id"] = self.ids
+        if self.shown.parts:
+            carried["shown"] = self.shown
+        positions = self.reader.positions(self.schema.numbers)
+        if positions and any(not np.can_cast(block.dtype, np.float32) for block in self.exact):
+            carried["numbers"] = numbers = Carried(self.scratch)
+            for block in self.exact:
+                numbers.add(block.take(positions, 1).astype(float, copy=False))
+        return carried

@@ -1,0 +1,185 @@
+"""Reading a pool. A *row* is a position in the user's input, and a *slot* a position in the shuffled order."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from autodal_mpi.errors import AutodalError, InputError
+from autodal_mpi.storage.pool_file import PoolFile, gather, gather_text, is_pool, signature
+from autodal_mpi.storage.schema import KEPT, NUMBER, UNUSED, Schema
+from autodal_mpi.storage.sorting import Stored
+from autodal_mpi.storage.text import Text, as_text, listed
+
+__all__ = ["Pool", "is_pool"]
+
+Rows = Sequence[int] | np.ndarray
+_SCAN_ROWS = 1 << 20
+_DAMAGE = (OSError, EOFError, KeyError, ValueError, RuntimeError, TypeError)
+_WHOLE_NUMBER = re.compile(r"([0-9]{1,18})(?:[.,]0{1,2})?")  # as a spreadsheet may give it back
+
+
+class Pool:
+    """Holds nothing per row. Any number of processes and threads may read one pool at once."""
+
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path)
+        self._absolute = self.path.absolute()
+        try:
+            self._file = PoolFile(self._absolute)
+            self.schema = Schema.from_json(self._file.header["schema"])
+            self.rows, self.columns = self._file.datasets["features"].shape
+        except FileNotFoundError:
+            raise InputError(f"the pool {path} does not exist") from None
+        except _DAMAGE as error:
+            raise InputError(f"the pool {path} is truncated, damaged or unreadable: {error}") from error
+        self.fingerprint, self.label_fingerprint = self._file.fingerprints  # the first covers features and ids
+        self.label_counts: dict[str, int] = self._file.header["label_counts"]
+        self.label_names = list(self.label_counts)
+
+    def __reduce__(self) -> tuple:
+        return Pool, (self._absolute,)
+
+    def summary(self) -> list[str]:
+        label = "none, so every label is unknown"
+        if self.schema.label:
+            counts = [f"{listed([name])} {count:,}" for name, count in self.label_counts.items()]
+            unknown = self.rows - sum(self.label_counts.values())
+            label = f"{self.schema.label} ({listed(counts + [f'unknown {unknown:,}'] * bool(unknown), 12)})"
+        return [f"{self.rows:,} rows, {self.columns:,} features", *self.schema.summary(), f"label: {label}"]
+
+    def features(self, start: int, stop: int) -> np.ndarray:
+        with self._reading() as datasets:
+            return datasets["features"].read(start, stop).astype(np.float32, copy=False)
+
+    def features_at(self, rows: Rows) -> np.ndarray:
+        return self._gather("features", self.slots_of(rows)).astype(np.float32, copy=False)
+
+    def rows_in(self, start: int, stop: int) -> np.ndarray:
+        with self._reading() as datasets:
+            return datasets["row"].read(start, stop)
+
+    def slots_of(self, rows: Rows) -> np.ndarray:
+        return self._gather("slot", rows)
+
+    def label_codes(self, start: int, stop: int) -> np.ndarray:
+        """Positions in `label_names`, by slot. Unknown is -1."""
+        with self._reading() as datasets:
+            return datasets["label"].read(start, stop).astype(np.int32)
+
+    def label_codes_at(self, rows: Rows) -> np.ndarray:
+        return self._gather("label", self.slots_of(rows)).astype(np.int32)
+
+    def given_labels(self) -> tuple[np.ndarray, np.ndarray]:
+        """The rows that have a label, in input order, and their codes."""
+        found = []
+        for start in range(0, self.rows, _SCAN_ROWS):
+            codes = self.label_codes(start, start + _SCAN_ROWS)
+            found.append((self.rows_in(start, start + _SCAN_ROWS)[codes >= 0], codes[codes >= 0]))
+        rows, codes = map(np.concatenate, zip(*found, strict=True))
+        order = np.argsort(rows)
+        return rows[order], codes[order]
+
+    def ids(self, rows: Rows) -> list[str]:
+        return self._text("id", rows) if self.schema.id else list(map(str, self._checked(rows).tolist()))
+
+    def find(self, ids: Sequence[str]) -> np.ndarray:
+        """The row of each id, or -1. Where no row is called 7, it finds the only one called 007."""
+        wanted = [text.strip() for text in ids]
+        numbers = [int(match[1]) if (match := _WHOLE_NUMBER.fullmatch(text)) else -1 for text in wanted]
+        if not self.schema.id:
+            return np.array([number if number < self.rows else -1 for number in numbers], np.int64)
+        keys = np.unique(Text.of([*wanted, *map(str, numbers)]).keys())
+        places = []
+        with self._reading() as datasets:
+            for start in range(0, self.rows, _SCAN_ROWS):
+                block = datasets["id/key"].read(start, start + _SCAN_ROWS)
+                first, last = np.searchsorted(block, keys), np.searchsorted(block, keys, "right")
+                for span in zip(*(np.stack([first, last])[:, first < last] + start).tolist(), strict=True):
+                    places += range(*span)
+        rows = self._gather("id/row", places)
+        exact = dict(zip(self.ids(rows), rows.tolist(), strict=True))
+        loose: dict[int, int] = {}
+        for text, row in exact.items():
+            if match := _WHOLE_NUMBER.fullmatch(text):
+                loose[int(match[1])] = -1 if int(match[1]) in loose else row
+        found = [exact.get(text, loose.get(number, -1)) for text, number in zip(wanted, numbers, strict=True)]
+        return np.array(found, np.int64)
+
+    def kept(self, rows: Rows) -> dict[str, list[str]]:
+        columns = enumerate(self.schema.columns)
+        return {column.name: self._text(f"columns/{i}", rows) for i, column in columns if column.kind == KEPT}
+
+    def originals(self, rows: Rows) -> dict[str, list[str]]:
+        """The kept columns, then those that were learnt from, as the input had them."""
+        cells = self.kept(rows)
+        numbers = dict(zip((column.name for column in self.schema.numbers), self.numbers(rows).T, strict=True))
+        for index, column in enumerate(self.schema.columns):
+            if column.kind == NUMBER:
+                rounded = not column.offset and "numbers" not in self._file.datasets
+                cells[column.name] = as_text(numbers[column.name].astype(np.float32 if rounded else float))
+            elif column.kind not in (KEPT, UNUSED):
+                cells[column.name] = self._text(f"columns/{index}", rows)
+        return cells
+
+    def numbers(self, rows: Rows) -> np.ndarray:
+        """The columns `schema.numbers` in the input's own units, NaN where missing."""
+        if "numbers" in self._file.datasets:
+            return self._gather("numbers", rows)
+        features, count = self.features_at(rows), len(self.schema.numbers)
+        numbers = features[:, :count] + self.schema.offsets[:count]
+        for feature, position in enumerate(self.schema.marked, self.columns - len(self.schema.marked)):
+            if position < count:
+                numbers[features[:, feature] == 1, position] = np.nan
+        return numbers
+
+    def shown(self, rows: Rows) -> np.ndarray | None:
+        return self._gather("shown", rows) if "shown" in self._file.datasets else None
+
+    def _gather(self, name: str, rows: Rows) -> np.ndarray:
+        with self._reading() as datasets:
+            return gather(datasets[name], self._checked(rows))
+
+    def _text(self, name: str, rows: Rows) -> list[str]:
+        with self._reading() as datasets:
+            if name in datasets:
+                return as_text(gather(datasets[name], self._checked(rows)))
+            return gather_text(datasets, name, self._checked(rows))
+
+    def _checked(self, rows: Rows) -> np.ndarray:
+        rows = np.asarray(rows, np.int64)
+        if len(rows) and not 0 <= rows.min() <= rows.max() < self.rows:
+            raise IndexError(f"the pool has rows 0 to {self.rows - 1}, not {rows.min()} to {rows.max()}")
+        return rows
+
+    @contextmanager
+    def _reading(self) -> Iterator[dict[str, Stored]]:
+        try:
+            file = self._current()
+            yield file.datasets
+        except FileNotFoundError:
+            raise self._lost("was deleted or moved") from None
+        except EOFError:
+            raise self._lost("was truncated") from None
+        except OSError as error:
+            raise self._lost(f"became unreadable ({error.strerror})") from error
+
+    def _current(self) -> PoolFile:
+        """The open file, or the one now at the path if it holds the same data, as after a second import."""
+        status, old = os.stat(self._absolute), self._file
+        if signature(status) == old.signature:
+            return old
+        try:
+            new = PoolFile(self._absolute)
+        except (*_DAMAGE, InputError):
+            raise self._lost("was truncated" if status.st_size < old.signature[1] else "was overwritten") from None
+        if (new.fingerprints, new.header["schema"]["columns"]) != (old.fingerprints, old.header["schema"]["columns"]):
+            raise self._lost("was replaced by other data")
+        self._file = new
+        return new
+
+    def _lost(self, cause: str) -> AutodalError:
+        return AutodalError(f"the pool {self.path} {cause} during the run. Put it back, then use `autodal resume`.")

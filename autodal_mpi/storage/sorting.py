@@ -1,0 +1,125 @@
+"""Holding and sorting more rows than fit in memory, in an unnamed scratch file that no crash can leave behind."""
+
+import math
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import IO
+
+import numpy as np
+
+from autodal_mpi.parallel.signals import check_stop
+
+RANGE_BITS = 12
+RANGES = 1 << RANGE_BITS
+_RANGE_STARTS = np.arange(RANGES, dtype=np.uint64) << np.uint64(64 - RANGE_BITS)
+
+
+def scramble(numbers: np.ndarray) -> np.ndarray:
+    """SplitMix64: a one-to-one map of 64-bit integers that looks random. Pool files depend on it never changing."""
+    keys = (numbers.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        keys ^= keys >> np.uint64(shift)
+        keys *= np.uint64(factor)
+    return keys ^ (keys >> np.uint64(31))
+
+
+def as_bytes(array: np.ndarray) -> memoryview:
+    return np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
+
+
+def write_at(descriptor: int, offset: int, array: np.ndarray) -> None:
+    rest = as_bytes(array)
+    while rest:
+        written = os.pwrite(descriptor, rest, offset)
+        rest, offset = rest[written:], offset + written
+
+
+@dataclass(frozen=True)
+class Stored:
+    """An array that lies in an open file, in C order. Any number of threads may read it."""
+
+    descriptor: int
+    offset: int
+    dtype: np.dtype
+    shape: tuple[int, ...]
+
+    @property
+    def row_bytes(self) -> int:
+        return self.dtype.itemsize * math.prod(self.shape[1:])
+
+    def read(self, start: int = 0, stop: int | None = None) -> np.ndarray:
+        stop = self.shape[0] if stop is None else min(stop, self.shape[0])
+        array = np.empty((max(stop - start, 0), *self.shape[1:]), self.dtype)
+        self.read_into(array, start)
+        return array
+
+    def read_into(self, array: np.ndarray, start: int) -> None:
+        rest, offset = as_bytes(array), self.offset + start * self.row_bytes
+        while rest:
+            count = os.preadv(self.descriptor, [rest], offset)
+            if not count:
+                raise EOFError
+            rest, offset = rest[count:], offset + count
+
+    def write(self, start: int, array: np.ndarray) -> None:
+        write_at(self.descriptor, self.offset + start * self.row_bytes, array.astype(self.dtype, copy=False))
+
+    def fill(self, blocks: Iterable[np.ndarray], start: int = 0) -> None:
+        for block in blocks:
+            check_stop()
+            self.write(start, block)
+            start += len(block)
+
+
+class Scratch:
+    def __init__(self, file: IO[bytes]) -> None:
+        self._descriptor, self._size = file.fileno(), 0
+
+    def put(self, array: np.ndarray) -> Stored:
+        stored = Stored(self._descriptor, self._size, array.dtype, array.shape)
+        stored.write(0, array)
+        self._size += array.nbytes
+        return stored
+
+
+class Sorter:
+    """Sorts rows by evenly spread 64-bit keys. Each row is written once and read once."""
+
+    def __init__(self, scratch: Scratch) -> None:
+        self._scratch = scratch
+        self._runs: list[list[Stored]] = []
+        self._cuts: list[np.ndarray] = []  # per run: where each range of keys starts
+
+    def add(self, keys: np.ndarray, *arrays: np.ndarray) -> None:
+        order = np.argsort(keys)
+        keys = keys[order]
+        self._cuts.append(np.append(np.searchsorted(keys, _RANGE_STARTS), len(keys)).astype(np.int32))
+        self._runs.append([self._scratch.put(keys), *(self._scratch.put(array.take(order, 0)) for array in arrays)])
+
+    def merged(self, block_rows: int) -> Iterator[list[np.ndarray]]:
+        """The keys and arrays in the order of the keys, in blocks of about `block_rows` that never split a key."""
+        total = sum(int(cuts[-1]) for cuts in self._cuts)
+        step = max(1, RANGES * block_rows // total)
+        for first in range(0, RANGES, step):
+            check_stop()
+            spans = [(int(cuts[first]), int(cuts[min(first + step, RANGES)])) for cuts in self._cuts]
+            arrays = [_joined(parts, spans) for parts in zip(*self._runs, strict=True)]
+            if len(self._runs) > 1:
+                order = np.argsort(arrays[0])
+                arrays = [array.take(order, 0) for array in arrays]
+            if len(arrays[0]):
+                yield arrays
+
+
+def _joined(parts: tuple[Stored, ...], spans: list[tuple[int, int]]) -> np.ndarray:
+    dtype = np.result_type(*{part.dtype for part in parts})
+    joined, filled = np.empty((sum(stop - start for start, stop in spans), *parts[0].shape[1:]), dtype), 0
+    for part, (start, stop) in zip(parts, spans, strict=True):
+        target = joined[filled : filled + stop - start]
+        if part.dtype == dtype:
+            part.read_into(target, start)
+        else:
+            target[:] = part.read(start, stop)
+        filled += stop - start
+    return joined

@@ -1,0 +1,63 @@
+"""CSV for spreadsheets: no cell becomes a formula, and every cell reads back as it was."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import IO
+
+import numpy as np
+
+Cells = Sequence[str] | np.ndarray
+
+# A leading apostrophe marks a cell as text. One that is already there gets another, so that it can be undone.
+_FORMULA = re.compile(r"'*(?![-+]\d*[.,]?\d+([eE][-+]?\d+)?\Z)\s*([-=+@].|=|@|[\t\r])", re.S)
+_NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
+_NEEDS_CARE = "\"',;\t\r\n-=+@"
+
+
+def escaped(cell: str) -> str:
+    return "'" + cell if _FORMULA.match(cell) else cell
+
+
+def unescaped(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+
+
+def write_csv(stream: IO[str], header: Sequence[str], blocks: Iterable[Sequence[Cells]]) -> None:
+    """Write blocks of columns. A name that repeats an earlier one, in any letter case, gets a suffix."""
+    stream.write(",".join(_text_fields(_distinct(header))) + "\n")
+    for columns in blocks:
+        formats, fields = zip(*map(_fields, columns), strict=True)
+        stream.write("".join(map((",".join(formats) + "\n").__mod__, zip(*fields, strict=True))))
+
+
+def _fields(cells: Cells) -> tuple[str, Sequence]:
+    if not isinstance(cells, np.ndarray):
+        return "%s", _text_fields(cells)
+    if cells.dtype.kind not in "biuf":
+        return "%s", _text_fields(cells.tolist())
+    form = "%.6g" if cells.dtype == np.float32 else "%s"
+    if cells.dtype.kind == "f" and np.isnan(cells).any():
+        return "%s", ["" if number != number else form % number for number in cells.tolist()]
+    return form, cells.tolist()
+
+
+def _text_fields(cells: Sequence[str]) -> Sequence[str]:
+    everything = "".join(cells)
+    if not any(character in everything for character in _NEEDS_CARE):
+        return cells
+    fields = {cell: _field(cell) for cell in set(cells)}
+    return [fields[cell] for cell in cells]
+
+
+def _field(cell: str) -> str:
+    cell = escaped(cell)
+    return '"' + cell.replace('"', '""') + '"' if _NEEDS_QUOTES.search(cell) else cell
+
+
+def _distinct(header: Sequence[str]) -> list[str]:
+    names: dict[str, str] = {}
+    for name in header:
+        while name.casefold() in names:
+            name += "_data"
+        names[name.casefold()] = name
+    return list(names.values())
