@@ -112,6 +112,11 @@ class Reader:
             raise InputError(f"{self.path} is damaged or is not a run file, and was left as it is: {error}") from error
 
 
+def is_hdf5(path: str | Path) -> bool:
+    """By its first bytes alone, so that a damaged run file is still taken for one."""
+    return os.path.isfile(path) and os.access(path, os.R_OK) and np.fromfile(path, "S4", 1).tolist() == [b"\x89HDF"]
+
+
 def load(path: str | Path) -> Run:
     with Reader(path) as stored:
         return stored.load()
