@@ -25,3 +25,7 @@ def check_unpacked(unpacked: int, packed: int, where: str) -> None:
 
 def long_cell(where: str) -> InputError:
     return InputError(f"{where}: a cell is longer than the limit of {CELL_BYTES >> 10} KiB. Is a quote left open?")
+
+
+def long_row(where: str) -> InputError:
+    return InputError(f"{where}: a row is longer than the limit of {ROW_BYTES >> 20} MiB")

@@ -113,17 +113,19 @@ class Pool:
         columns = enumerate(self.schema.columns)
         return {column.name: self._text(f"columns/{i}", rows) for i, column in columns if column.kind == KEPT}
 
+    def text_columns(self, rows: Rows) -> dict[str, list[str]]:
+        """The kept columns, the dates and the categories."""
+        columns = [(i, column) for i, column in enumerate(self.schema.columns) if column.kind not in (NUMBER, UNUSED)]
+        return {column.name: self._text(f"columns/{i}", rows) for i, column in columns}
+
     def originals(self, rows: Rows) -> dict[str, list[str]]:
         """The kept columns, then those that were learnt from, as the input had them."""
-        cells = self.kept(rows)
-        numbers = dict(zip((column.name for column in self.schema.numbers), self.numbers(rows).T, strict=True))
-        for index, column in enumerate(self.schema.columns):
+        cells, exact = self.text_columns(rows), "numbers" in self._file.datasets
+        for column, numbers in zip(self.schema.numbers, self.numbers(rows).T, strict=True):
             if column.kind == NUMBER:
-                rounded = not column.offset and "numbers" not in self._file.datasets
-                cells[column.name] = as_text(numbers[column.name].astype(np.float32 if rounded else float))
-            elif column.kind not in (KEPT, UNUSED):
-                cells[column.name] = self._text(f"columns/{index}", rows)
-        return cells
+                cells[column.name] = as_text(numbers.astype(float if exact or column.offset else np.float32))
+        ordered = sorted(self.schema.columns, key=lambda column: column.kind != KEPT)
+        return {column.name: cells[column.name] for column in ordered if column.kind != UNUSED}
 
     def numbers(self, rows: Rows) -> np.ndarray:
         """The columns `schema.numbers` in the input's own units, NaN where missing."""

@@ -15,7 +15,7 @@ import numpy as np
 from autodal_mpi.errors import InputError
 from autodal_mpi.storage import limits
 from autodal_mpi.storage.pool_file import open_hdf5
-from autodal_mpi.storage.tables.sources import Source, reading
+from autodal_mpi.storage.tables.sources import Source, name_of, reading
 
 
 @dataclass(frozen=True)
@@ -40,10 +40,6 @@ def open_arrays(source: Source, form: str) -> Iterator[dict[str, Array]]:
         with reading(name_of(source)):
             arrays = _OPENERS[form](source, files)
         yield {name: array for name, array in arrays.items() if array.shape}
-
-
-def name_of(source: Source) -> str:
-    return str(source) if isinstance(source, str | os.PathLike) else "the data"
 
 
 def _in_memory(values: Any) -> Array:

@@ -9,9 +9,9 @@ from autodal_mpi.errors import InputError
 from autodal_mpi.storage import limits
 from autodal_mpi.storage.options import DataOptions
 from autodal_mpi.storage.schema import KEPT, NUMBER, Column, Schema
-from autodal_mpi.storage.tables.array_files import Array, name_of, open_arrays
+from autodal_mpi.storage.tables.array_files import Array, open_arrays
 from autodal_mpi.storage.tables.reader import BLOCK_CELLS, Block, Names, Reader, check_roles
-from autodal_mpi.storage.tables.sources import Source, reading
+from autodal_mpi.storage.tables.sources import Source, name_of, reading
 from autodal_mpi.storage.text import Text, as_text, listed, quoted
 
 _KEPT_WIDTH = 16  # a wider dataset is a signal or an image, and is carried only on request
@@ -128,9 +128,7 @@ def _choose(arrays: dict[str, Array], file: str, options: DataOptions) -> _Roles
         if len(features) != 1:
             found = listed((f"{name} {array.shape}" for name, array in arrays.items()), 20) or "no arrays"
             raise InputError(f"{file} has no dataset 'X'. Name the features with --features. It holds {found}.")
-    check_roles(label, id, features, kept)
-    if shown and shown == label:
-        raise InputError(f"{quoted(shown)} cannot serve as both the label and --show")
+    check_roles(label, id, features, kept, [shown] if shown else [])
     for name in filter(None, [*features, shown]):
         if not arrays[name].numeric:
             raise InputError(

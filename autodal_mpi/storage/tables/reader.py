@@ -128,9 +128,13 @@ class Names:
         return None
 
 
-def check_roles(label: str | None, id: str | None, features: Sequence[str], keep: Sequence[str]) -> None:
+def check_roles(
+    label: str | None, id: str | None, features: Sequence[str], keep: Sequence[str], shown: Sequence[str]
+) -> None:
     """Refuse to give one column two jobs. Above all, labels must not reach the learner as features."""
     jobs = {"the label": [label], "--id": [id], "--features": features, "--keep": keep}
+    if label in shown:
+        raise InputError(f"{label!r} cannot serve as both the label and --show")
     seen: dict[str, str] = {}
     for job, names in jobs.items():
         for name in filter(None, names):

@@ -66,6 +66,10 @@ def format_of(source: Source) -> str:
     return form
 
 
+def name_of(source: Source) -> str:
+    return str(source) if isinstance(source, str | os.PathLike) else "the data"
+
+
 @contextmanager
 def reading(name: str | Path) -> Iterator[None]:
     """Turn a library's failure on a file into a message that names the file."""

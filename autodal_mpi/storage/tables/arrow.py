@@ -1,0 +1,47 @@
+"""Between Arrow and NumPy, through buffers: Arrow's own conversions import pandas wherever it is installed."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from autodal_mpi.storage.text import Text
+
+
+def from_numbers(numbers: np.ndarray) -> pa.Array:
+    buffer = pa.py_buffer(np.ascontiguousarray(numbers))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), [None, buffer])
+
+
+def from_cells(cells: list[str] | tuple[str, ...]) -> pa.Array:
+    text = Text.of(cells)
+    starts = np.append(0, np.cumsum(text.lengths, dtype=np.int64))
+    return pa.LargeStringArray.from_buffers(len(cells), pa.py_buffer(starts), pa.py_buffer(text.data))
+
+
+def matrix(columns: list[pa.Array]) -> np.ndarray:
+    batch = pa.RecordBatch.from_arrays(columns, [""] * len(columns))
+    return batch.to_tensor(null_to_nan=True, row_major=True).to_numpy()
+
+
+def is_numeric(column: pa.Array) -> bool:
+    return pa.types.is_floating(column.type) or pa.types.is_integer(column.type) or pa.types.is_decimal(column.type)
+
+
+def as_strings(column: pa.Array) -> pa.Array:
+    """Any column as text, with nothing in a missing cell."""
+    if pa.types.is_floating(column.type):
+        column = pc.if_else(pc.is_nan(column), pa.nulls(len(column), column.type), column)
+    column = column.cast(pa.large_string())
+    return column.fill_null(from_cells([""])[0]) if column.null_count else column
+
+
+def packed(strings: pa.Array) -> Text:
+    _, offsets, data = strings.buffers()
+    starts = np.frombuffer(offsets, np.int64)[strings.offset : strings.offset + len(strings) + 1]
+    return Text(np.diff(starts), np.frombuffer(data or b"", np.uint8)[starts[0] : starts[-1]])
+
+
+def distinct(strings: pa.Array) -> tuple[list[str], np.ndarray]:
+    """The different cells, in the order met, and each row's position among them."""
+    encoded = strings.dictionary_encode()
+    return encoded.dictionary.to_pylist(), np.from_dlpack(encoded.indices)
