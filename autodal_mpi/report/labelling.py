@@ -12,7 +12,7 @@ from autodal_mpi.report.panels import Panel, array_panel, columns_panel
 from autodal_mpi.report.summary import in_reading_order
 from autodal_mpi.storage.pool import Pool
 from autodal_mpi.storage.run import Run
-from autodal_mpi.storage.tables.writing import _FORMULA
+from autodal_mpi.storage.tables.writing import FORMULA
 
 SCRIPTS = ("drawing.js", "keys.js", "labelling.js")
 
@@ -31,7 +31,7 @@ def labelling_page(run: Run, pool: Pool, run_path: Path, extra: Mapping[str, str
         "file": file,
         "command": shlex.join(["autodal", "answer", run_path.name, file]),
         "extra": list(extra.items()),
-        "formula": _FORMULA.pattern.replace(r"\Z", "$"),
+        "formula": FORMULA.pattern.replace(r"\Z", "$"),
         "ids": waiting.id.tolist(),
         "classes": in_reading_order(run.classes),
         "closed": run.classes_fixed,

@@ -9,17 +9,17 @@ import numpy as np
 Cells = Sequence[str] | np.ndarray
 
 # A leading apostrophe marks a cell as text. One that is already there gets another, so that it can be undone.
-_FORMULA = re.compile(r"'*(?![-+]\d*[.,]?\d+([eE][-+]?\d+)?\Z)\s*([-=+@].|=|@|[\t\r])", re.S)
+FORMULA = re.compile(r"'*(?![-+]\d*[.,]?\d+([eE][-+]?\d+)?\Z)\s*([-=+@].|=|@|[\t\r])", re.S)
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
 _NEEDS_CARE = "\"',;\t\r\n-=+@"
 
 
 def escaped(cell: str) -> str:
-    return "'" + cell if _FORMULA.match(cell) else cell
+    return "'" + cell if FORMULA.match(cell) else cell
 
 
 def unescaped(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+    return cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell
 
 
 def write_csv(stream: IO[str], header: Sequence[str], blocks: Iterable[Sequence[Cells]]) -> None:
