@@ -1,0 +1,189 @@
+"""The campaign as rank 0 runs it: fit, select, ask, save, until it is done or has to wait for a person.
+
+Each step is decided by the run alone, so a command that starts from any save goes on as an unbroken one would.
+"""
+
+import math
+import platform
+import sys
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+from autodal_mpi.campaign import queries_file
+from autodal_mpi.campaign.job import Job
+from autodal_mpi.campaign.model import Model
+from autodal_mpi.campaign.oracles import Oracles
+from autodal_mpi.campaign.plan import SELF, Plan
+from autodal_mpi.errors import InputError, Stopped
+from autodal_mpi.storage import runfile
+from autodal_mpi.storage.lease import Lease
+from autodal_mpi.storage.pool import Pool
+from autodal_mpi.storage.run import LastFit, Map, Questions, Run
+
+SAVE_SECONDS = 2.0  # between saves of answers that can be replayed
+_COSTS = ("seconds", "phase/select", "bytes", "waited")
+_LIBRARIES = ("autodal_mpi", "numpy", "scipy", "numba", "sklearn", "h5py", "mpi4py", "optuna")
+
+
+class Campaign:
+    def __init__(self, job: Job, lease: Lease, run: Run, pool: Pool) -> None:
+        self.job, self.lease, self.run, self.pool = job, lease, run, pool
+        self.plan = Plan.of(run)
+        self.oracles = Oracles(job, lease, run, pool)
+        self.model = Model(job, run, pool)
+        self._saved = time.monotonic()
+
+    def advance(self) -> None:
+        """Run rounds until the run is done or waits for a person, then store its predictions."""
+        self._saving_on_stop(self._rounds)
+        self._saving_on_stop(self._finish)
+
+    def answer_audit(self) -> None:
+        """Put the pending audit to the oracle. It spends none of the budget, so only a finished run fits again."""
+        self._save()
+        if not self.oracles.can_answer():
+            queries_file.write(self.job.files, self.run, self.pool)
+            return
+        self._saving_on_stop(self.oracles.answer)
+        self._save()
+        if self.plan.reason_to_stop(self.run):
+            self.advance()
+
+    def _rounds(self) -> None:
+        run = self.run
+        self._withdraw_unwanted()
+        while True:
+            if self.oracles.can_answer():
+                if not self.oracles.replayable:
+                    self._save()
+                self.oracles.answer()
+                if time.monotonic() - self._saved >= SAVE_SECONDS:
+                    self._save()
+            elif run.fit_is_current and (len(run.waiting) or self.plan.reason_to_stop(run)):
+                return
+            else:
+                self._round()
+
+    def _round(self) -> None:
+        run, team = self.run, self.job.team
+        if self.oracles.by_person:
+            queries_file.refuse_unrecorded(self.job.files, run)
+        self.model.start()
+        started, exchanged, waited = time.perf_counter(), team.bytes_exchanged, team.waited_seconds
+        batch = self.plan.batch_range(run.data.rows, self.oracles.by_person)
+        everywhere = self.plan.simulated or self.oracles.by_person or not self.plan.room(run)
+        run.finished = ""
+        if run.fit_is_current:  # it was stopped before selecting, or the budget has been raised
+            self.model.restore(everywhere)
+        else:
+            self._fit(batch, everywhere)
+        fitted = time.perf_counter()
+        run.ask(self._next_batch(*batch))
+        ended = time.perf_counter()
+        costs = {
+            "seconds": ended - started,
+            "phase/select": ended - fitted,
+            "bytes": team.bytes_exchanged - exchanged,
+            "waited": team.waited_seconds - waited,
+        }
+        run.rounds.amend({"batch": len(run.pending)} | {name: run.rounds[name][-1] + costs[name] for name in _COSTS})
+        self.job.progress.line(_round_line(run))
+
+    def _fit(self, batch: tuple[int, int], everywhere: bool) -> None:
+        run = self.run
+        run.drop_unused_classes()
+        before = run.fit.state if run.fit else {}
+        fit = self.model.fit(len(run.rounds), before, batch, everywhere)
+        figures = {"batch": 0, "classes": int(np.count_nonzero(run.class_counts)), **dict.fromkeys(_COSTS, 0.0)}
+        figures |= {f"phase/{name}": seconds for name, seconds in fit.seconds.items()}
+        if self.oracles.simulation:
+            figures |= self.oracles.simulation.figures(self.model.confusion())
+        last = LastFit(len(run.history), fit.best, before, fit.state)
+        run.add_round(last, figures, fit.evaluations, fit.sample_classes, fit.doubt, fit.suggested)
+        loaded = {name: sys.modules[name].__version__ for name in _LIBRARIES if name in sys.modules}
+        run.versions = {"python": platform.python_version(), **loaded}
+
+    def _next_batch(self, low: int, high: int) -> Questions:
+        """Rows left blank are asked again before any new one, so that late answers cannot pass the budget."""
+        run, room = self.run, self.plan.room(self.run)
+        if "audit" in run.waiting.source:
+            return run.waiting
+        if self.plan.reason_to_stop(run):
+            return Questions.of()
+        own = self.plan.oracle == SELF
+        low, high = min(low, room), min(high, room)
+        earlier = run.unlabelled + run.pending
+        blank = earlier[(run.history.find(earlier.row) < 0) & (earlier.source == "oracle")][: 0 if own else high]
+        if len(blank) >= low:
+            return blank
+        batch = self.model.learner.select(low - len(blank), high - len(blank), np.union1d(run.excluded, blank.row))
+        assert len(batch.rows), "rows are left, but the learner selected none"
+        return blank + Questions.of(
+            batch.rows,
+            id=self.pool.ids(batch.rows),
+            features=self.pool.features_at(batch.rows),
+            round=len(run.rounds) - 1,
+            chosen=True,
+            source="self" if own else "oracle",
+            guess=run.names(batch.guesses),
+            confidence=batch.confidence,
+        )
+
+    def _withdraw_unwanted(self) -> None:
+        """A lowered budget, or a change to the model's own labels, applies to a batch that is already waiting."""
+        waiting = self.run.waiting
+        wanted = 0 if self.plan.oracle == SELF else self.plan.room(self.run)
+        if len(waiting) > wanted and "audit" not in waiting.source:
+            self.run.ask(waiting[:wanted])
+
+    def _finish(self) -> None:
+        run, predictions = self.run, None
+        if not self._predictions_are_stored():
+            if not self.model.scored_everywhere:
+                self.model.restore(everywhere=True)
+            overview = self.model.learner.overview()
+            run.overview = Map.of(overview.rows, position=overview.positions, class_=overview.classes)
+            predictions = self.model.learner.predictions()
+            if self.oracles.simulation:
+                predictions = self.oracles.simulation.tallied(predictions)
+        run.finished = "" if len(run.waiting) else self.plan.reason_to_stop(run)
+        runfile.save(self.lease, run, predictions)
+        queries_file.write(self.job.files, run, self.pool)
+
+    def _predictions_are_stored(self) -> bool:
+        if self.run.predicted is None:
+            return False
+        try:
+            with runfile.Reader(self.lease.path) as stored:
+                return sum(len(block.classes) for block in stored.predictions()) == self.run.data.rows
+        except InputError:  # they are damaged
+            return False
+
+    def _saving_on_stop(self, step: Callable[[], None]) -> None:
+        try:
+            step()
+        except Stopped as stop:
+            self.run.finished = ""
+            self._save()
+            raise Stopped(f"{stop}\nThe run is saved. Continue it with: {self.job.files.command('resume')}") from None
+
+    def _save(self) -> None:
+        runfile.save(self.lease, self.run)
+        self._saved = time.monotonic()
+
+
+def _round_line(run: Run) -> str:
+    entry = run.rounds.entry(-1)
+    parts = [f"{entry['labels']:,} labels"]
+    if own := np.count_nonzero(run.labels.source == "self"):
+        parts[0] += f" ({own:,} the model's own)"
+    if len(run.labels) and "error" in entry:
+        parts.append(f"error {entry['error']:.2%}")
+    if len(run.labels) and not math.isnan(moved := run.rounds["moved"][-1]):
+        parts.append(f"{moved:.1%} of predictions moved")
+    parts.append(f"{entry['seconds']:.2f} s")
+    if entry["batch"]:
+        parts.append(f"asking about {entry['batch']:,}")
+    return f"round {len(run.rounds) - 1}: {', '.join(parts)}"

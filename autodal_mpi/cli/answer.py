@@ -1,0 +1,21 @@
+"""Record answers, then do the next round. A label may be a class, `skip`, or blank to be asked again."""
+
+from argparse import ArgumentParser
+from typing import Any
+
+from autodal_mpi import api
+from autodal_mpi.cli import options
+
+USAGE = "%(prog)s RUN.h5 [ANSWERS] [options]"
+
+
+def add_options(parser: ArgumentParser) -> None:
+    options.add_run(parser)
+    parser.add_argument("answers", nargs="?", metavar="ANSWERS", help="a table of id,label (default RUN.queries.csv)")
+    parser.add_argument("--record-only", action="store_true", help="stop after recording; needs no data and no MPI")
+    options.add_steering(parser)
+    options.add_working(parser)
+
+
+def execute(**keywords: Any) -> None:
+    api.answer(**keywords)

@@ -1,0 +1,70 @@
+"""The `autodal` command. Each command's module has `add_options(parser)` and `execute(**options)`."""
+
+import argparse
+import importlib
+import sys
+from collections.abc import Sequence
+
+from autodal_mpi import __version__
+from autodal_mpi.parallel.process import run_command
+
+COMMANDS = {
+    "simulate": "replay a campaign on data whose labels are all known",
+    "run": "start labelling data, with a person or a program as the oracle",
+    "answer": "record answers, then do the next round",
+    "resume": "continue a run, or raise its budget",
+    "audit": "measure the accuracy of the predictions on a random sample",
+    "export": "write every row's label, the doubted labels or the search history",
+    "predict": "label new rows",
+    "inspect": "show a run's status and results",
+    "report": "write an HTML page about a run",
+    "import": "turn data files into a pool file",
+    "doctor": "check the installation and the launcher",
+}
+_LEARNING = {"simulate", "run", "answer", "resume", "predict"}
+_NAME_LISTS = {"--classes", "--unknown"}
+
+
+def main() -> int:
+    words = sys.argv[1:]
+    learns = words and words[0] in _LEARNING and not {"-h", "--help", "--record-only"} & set(words)
+    return run_command(lambda: _dispatch(words), preload=["autodal_mpi.campaign.learner"] if learns else [])
+
+
+def _dispatch(words: Sequence[str]) -> int | None:
+    name = words[0] if words and words[0] in COMMANDS else _overview().parse_args(words).command
+    command = importlib.import_module(f"autodal_mpi.cli.{'import_' if name == 'import' else name}")
+    parser = argparse.ArgumentParser(
+        f"autodal {name}",
+        getattr(command, "USAGE", None),
+        command.__doc__,
+        argument_default=argparse.SUPPRESS,  # so that the API's defaults are the only ones
+        allow_abbrev=False,
+    )
+    command.add_options(parser)
+    return command.execute(**vars(parser.parse_intermixed_args(_joined(words[1:]))))
+
+
+def _overview() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "autodal",
+        description="Choose which rows to label, tune a model on the answers, and label all the other rows.",
+        epilog="`autodal COMMAND --help` lists a command's options. Any command also runs under mpirun or srun. "
+        "Exit status: 0 done or waiting for answers, 2 bad input, 75 stopped early and resumable, 1 anything else.",
+    )
+    parser.add_argument("--version", action="version", version=f"autodal {__version__}")
+    commands = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    return parser
+
+
+def _joined(words: Sequence[str]) -> list[str]:
+    """argparse would take the value of `--classes -1,1` for an option."""
+    joined: list[str] = []
+    for word in words:
+        if joined and joined[-1] in _NAME_LISTS and not word.startswith("--"):
+            joined[-1] += f"={word}"
+        else:
+            joined.append(word)
+    return joined

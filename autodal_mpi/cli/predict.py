@@ -1,0 +1,21 @@
+"""Label rows that were not in the pool, with no new search. Columns are matched by name."""
+
+from argparse import ArgumentParser
+from typing import Any
+
+from autodal_mpi import api
+from autodal_mpi.cli import options
+
+USAGE = "%(prog)s RUN.h5 NEW... -o OUT.csv [options]"
+
+
+def add_options(parser: ArgumentParser) -> None:
+    options.add_run(parser)
+    parser.add_argument("new", nargs="+", metavar="NEW", help="the rows to label")
+    options.add_output(parser, "OUT.csv", "the file")
+    options.add_reading(parser, new_rows=True)
+    options.add_working(parser)
+
+
+def execute(**keywords: Any) -> None:
+    api.predict(**keywords)

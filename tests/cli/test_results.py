@@ -1,0 +1,147 @@
+import os
+import shutil
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+
+from autodal_mpi import api
+from autodal_mpi.errors import InputError
+
+KNOWN = range(0, 240, 4)
+OPTIONS = {"id": "name", "keep": "site", "unknown": "", "evaluations": 6}
+
+
+@pytest.fixture
+def done(blobs):
+    api.run(blobs.write(known=KNOWN), "run.h5", budget=0, **OPTIONS)
+
+
+def test_export_is_the_run_files_predictions_in_input_order(done, blobs, files):
+    api.export("run.h5", "out.csv")
+
+    lines, classes = files.read("out.csv"), files.get("run.h5", "classes")
+    assert list(lines[0])[:4] == ["id", "label", "confidence", "source"]
+    assert [line["id"] for line in lines] == blobs.ids
+    assert [line["label"] for line in lines] == files.predicted("run.h5").tolist()
+    probability = [[float(line[f"p_{name}"]) for name in classes] for line in lines]
+    np.testing.assert_allclose(probability, files.get("run.h5", "predictions/probability"), atol=1e-6)
+    for row, line in enumerate(lines):
+        assert line["source"] == ("given" if row in KNOWN else "predicted")
+        assert (line["confidence"], line["site"]) == (line[f"p_{line['label']}"], f"s{row % 3}")
+    assert np.mean(files.predicted("run.h5") == blobs.y) > 0.85
+
+
+def test_export_shows_a_correction_before_the_next_fit(done, blobs, capsys):
+    api.answer("run.h5", {blobs.ids[4]: "dog"}, record_only=True)
+    table = api.export("run.h5")
+    assert (table["label"][4], table["confidence"][4], table["p_dog"][4], table["p_cat"][4]) == ("dog", 1, 1, 0)
+    assert "have not learnt" in capsys.readouterr().out
+
+
+def test_a_run_that_ended_without_predictions_can_still_be_exported(blobs):
+    def tiring(queries):
+        if queries.guesses[0]:
+            raise TimeoutError
+        return blobs.oracle(queries)
+
+    with pytest.raises(TimeoutError):
+        api.run(blobs.X, "run.h5", budget=40, batch=20, oracle=tiring, evaluations=6)
+    before = Path("run.h5").read_bytes()
+    early = api.export("run.h5")
+    assert Path("run.h5").read_bytes() == before
+    api.resume("run.h5", budget=20)
+    assert early["p_cat"].tolist() == api.export("run.h5")["p_cat"].tolist()
+
+
+def test_damaged_predictions_and_a_damaged_cache_are_made_again(done, files):
+    whole = files.bits("run.h5")
+    with h5py.File("run.h5", "r+") as file:
+        file["predictions/probability"][7] = 0.25
+    for path in Path("run.cache").glob("*.h5"):
+        path.write_bytes(path.read_bytes()[:-3000] + bytes(3000))
+    with pytest.raises(InputError, match="damaged"):
+        api.export("run.h5", "out.csv")
+    assert not Path("out.csv").exists()
+    api.resume("run.h5")
+    assert files.bits("run.h5") == whole
+
+
+def test_predict_matches_columns_by_name_and_leaves_the_run_alone(done, blobs, files):
+    lines = files.read(blobs.write("new.csv", rows=range(1, 240, 2)))
+    files.write("shuffled.csv", [{name: line[name] for name in ("d", "name", "b", "site", "a", "c")} for line in lines])
+    before = Path("run.h5").read_bytes()
+
+    table, shuffled = api.predict("run.h5", "new.csv"), api.predict("run.h5", "shuffled.csv")
+
+    assert table["id"].tolist() == blobs.ids[1::2] and np.mean(table["label"] == blobs.y[1::2]) > 0.8
+    assert table["confidence"].tolist() == shuffled["confidence"].tolist()
+    assert Path("run.h5").read_bytes() == before
+    with pytest.raises(InputError, match="'c'"):
+        api.predict("run.h5", files.write("short.csv", [{"name": "x", "a": 1, "b": 2, "d": 3}]), "out.csv")
+
+
+def test_a_doubted_label_is_listed_and_corrected_through_the_list(blobs, files):
+    plainest = max(KNOWN, key=lambda row: blobs.X[row, 0] - blobs.X[row, 1:3].max())
+    blobs.y[plainest] = "None"
+    api.run(blobs.write(known=KNOWN), "run.h5", budget=0, **OPTIONS)
+
+    api.export("run.h5", "doubts.csv", what="doubts")
+
+    line = next(line for line in files.read("doubts.csv") if line["id"] == blobs.ids[plainest])
+    assert (line["label"], line["recorded"], line["suggested"]) == ("", "None", "cat")
+    files.write("doubts.csv", [line | {"label": "cat"}])
+    with pytest.raises(InputError, match="not recorded"):
+        api.export("run.h5", "doubts.csv", what="doubts")
+    api.answer("run.h5", "doubts.csv")
+    assert files.predicted("run.h5")[plainest] == "cat"
+
+
+def test_the_search_history_as_csv_and_as_a_study(done, files):
+    losses = files.get("run.h5", "search/loss").tolist()
+    api.export("run.h5", "search.csv", what="search")
+    lines = files.read("search.csv")
+    assert [float(line["loss"]) for line in lines] == losses and losses
+    assert [float(line["params/mu"]) for line in lines] == files.get("run.h5", "search/params/mu").tolist()
+
+    optuna = pytest.importorskip("optuna")
+    api.export("run.h5", "study.db", what="optuna")
+    assert [trial.value for trial in optuna.load_study(study_name="run", storage="sqlite:///study.db").trials] == losses
+
+
+def test_no_output_replaces_an_input_or_a_run_file(done, blobs):
+    shutil.copy("run.h5", "other.h5")
+    os.symlink("data.csv", "link.csv")
+    blobs.write("new.csv")
+    names = ("data.csv", "link.csv", "run.h5", "other.h5", "new.csv")
+    before = [Path(name).read_bytes() for name in names]
+
+    with pytest.raises(InputError, match="cannot write"):
+        api.predict("run.h5", "new.csv", "new.csv")
+    with pytest.raises(InputError, match="cannot write"):
+        api.run("data.csv", "link.csv", force=True, **OPTIONS)
+    for output in names[:-1]:
+        for write in (api.export, api.report, lambda _, output: api.import_data("data.csv", output)):
+            with pytest.raises(InputError, match="cannot write"):
+                write("run.h5", output)
+
+    assert [Path(name).read_bytes() for name in names] == before
+
+
+def test_a_file_its_pool_and_a_data_frame_give_one_run(done, files):
+    pandas = pytest.importorskip("pandas")
+    reading = {name: OPTIONS[name] for name in ("id", "keep", "unknown")}
+    frame = pandas.read_csv("data.csv", dtype={"name": str, "label": str}, keep_default_na=False)
+
+    api.import_data("data.csv", "pool.h5", **reading)
+    api.run("pool.h5", "pooled.h5", budget=0, evaluations=6)
+    api.run(frame, "framed.h5", budget=0, **OPTIONS)
+
+    assert files.bits("pooled.h5") == files.bits("framed.h5") == files.bits("run.h5")
+    with pytest.raises(InputError, match="--id comes too late"):
+        api.run("pool.h5", "late.h5", id="site")
+    shutil.rmtree("framed.cache")
+    with pytest.raises(InputError, match="pass data= again"):
+        api.export("framed.h5")
+    assert pandas.DataFrame(api.export("framed.h5", data=frame))["id"].equals(frame["name"])
