@@ -101,6 +101,8 @@ def has_unrecorded(run: Run, path: str | Path) -> bool:
         return False
     try:
         lines = [line for line in read_lines(path, str(path)) if line.label]
+        if not lines:
+            return False
         rows, names, _ = match(run, lines, _answerable(run))
     except InputError:
         return True

@@ -4,6 +4,7 @@ Loading gives a default to what a file lacks and ignores what it does not know, 
 """
 
 import dataclasses
+import errno
 import itertools
 import json
 import os
@@ -16,7 +17,7 @@ import h5py
 import numpy as np
 
 from autodal_mpi import __version__
-from autodal_mpi.errors import InputError
+from autodal_mpi.errors import AutodalError, InputError
 from autodal_mpi.settings import Settings
 from autodal_mpi.storage import hdf5
 from autodal_mpi.storage.atomic import replacing, write_failure
@@ -109,6 +110,8 @@ class Reader:
         try:
             yield
         except (OSError, KeyError, ValueError, RuntimeError, OverflowError) as error:
+            if getattr(error, "errno", None) == errno.ESTALE:  # NFS keeps no replaced file for other hosts' readers
+                raise AutodalError(f"a running job saved {self.path} while it was being read; try again") from error
             raise InputError(f"{self.path} is damaged or is not a run file, and was left as it is: {error}") from error
 
 
