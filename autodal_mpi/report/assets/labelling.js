@@ -209,7 +209,7 @@ const ACTIONS = {
 };
 const FIXED_KEYS = new Map([
   ["Enter", ACTIONS.accept],
-  ["Delete", ACTIONS.skip],
+  [" ", ACTIONS.skip],
   ["Backspace", undo],
   ["ArrowLeft", ACTIONS.back],
   ["ArrowRight", ACTIONS.next],
@@ -225,7 +225,7 @@ function actionFor({ key, ctrlKey, metaKey, altKey, shiftKey, target, isComposin
     return key === "Enter" && target.id === "typed" ? answerTyped : null;
   }
   if (ctrlKey || metaKey) return key === "z" ? undo : null;
-  if (target.tagName === "BUTTON" && key === "Enter") return null;
+  if (target.tagName === "BUTTON" && ["Enter", " "].includes(key)) return null;
   // Shift alone decides a letter's case, so that Caps Lock cannot turn one class into another.
   const name = keys.get(shiftKey ? key.toUpperCase() : key.toLowerCase());
   return FIXED_KEYS.get(key) ?? (name === undefined ? null : () => answer(name));
