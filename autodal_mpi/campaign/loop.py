@@ -3,7 +3,6 @@
 Each step is decided by the run alone, so a command that starts from any save goes on as an unbroken one would.
 """
 
-import math
 import platform
 import sys
 import time
@@ -128,7 +127,7 @@ class Campaign:
             chosen=True,
             source="self" if own else "oracle",
             guess=run.names(batch.guesses),
-            confidence=batch.confidence,
+            confidence=np.where(batch.guesses < 0, np.nan, batch.confidence),
         )
 
     def _withdraw_unwanted(self) -> None:
@@ -181,8 +180,8 @@ def _round_line(run: Run) -> str:
         parts[0] += f" ({own:,} the model's own)"
     if len(run.labels) and "error" in entry:
         parts.append(f"error {entry['error']:.2%}")
-    if len(run.labels) and not math.isnan(moved := run.rounds["moved"][-1]):
-        parts.append(f"{moved:.1%} of predictions moved")
+    if "moved" in entry and run.rounds["labels"][-2]:
+        parts.append(f"{entry['moved']:.1%} of predictions moved")
     parts.append(f"{entry['seconds']:.2f} s")
     if entry["batch"]:
         parts.append(f"asking about {entry['batch']:,}")

@@ -15,7 +15,7 @@ class Blobs:
         random = np.random.default_rng(0)
         codes = np.repeat([0, 1, 2], [120, 80, 40])
         self.X = (2.6 * np.eye(4)[codes] + random.normal(size=(240, 4))).round(3)
-        self.y = np.array(["cat", "None", "-1"])[codes]
+        self.y = np.array(["cat", "None", "0"])[codes]
         self.ids = [f"{row + 5:04d}" for row in range(240)]
         self.truth = dict(zip(self.ids, self.y.tolist(), strict=True))
 

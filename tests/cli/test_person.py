@@ -15,7 +15,7 @@ KNOWN = (0, 1, 130, 131, 230)
 
 @pytest.fixture
 def waiting(blobs):
-    return api.run(blobs.write(known=KNOWN), "run.h5", budget=25, batch=10, unknown=[], **OPTIONS)
+    return api.run(blobs.write(known=KNOWN), "run.h5", budget=25, batch=10, **OPTIONS)
 
 
 def asked(files):
@@ -39,7 +39,7 @@ def test_the_first_batch_of_unlabelled_data(blobs, files):
 def test_answering_to_the_end_of_the_budget(waiting, blobs, files):
     for size in (10, 10, 5):
         assert len(asked(files)) == size
-        assert {line["guess"] for line in files.read("run.queries.csv")} <= {"cat", "None", "-1"}
+        assert {line["guess"] for line in files.read("run.queries.csv")} <= {"cat", "None", "0"}
         blobs.answer("run.queries.csv")
         standing = api.answer("run.h5")
 
@@ -53,7 +53,7 @@ def test_a_person_gets_the_run_that_a_program_would(waiting, blobs, files):
         api.answer("run.h5", blobs.answer(which=slice(None, None, -1)), record_only=True)
         shutil.rmtree("run.cache")
         api.resume("run.h5")
-    api.run("data.csv", "program.h5", budget=25, batch=10, oracle=blobs.oracle, unknown=[], **OPTIONS)
+    api.run("data.csv", "program.h5", budget=25, batch=10, oracle=blobs.oracle, **OPTIONS)
     assert files.bits("run.h5") == files.bits("program.h5")
 
 
@@ -87,7 +87,7 @@ def test_unrecorded_answers_are_never_overwritten(waiting, blobs, files):
     blobs.answer("other.csv", which=slice(5, None))
     filled = blobs.answer("run.queries.csv", which=slice(5)).read_bytes()
 
-    api.run("data.csv", "run.h5", unknown=[], **OPTIONS)
+    api.run("data.csv", "run.h5", **OPTIONS)
     api.resume("run.h5", budget=0)
     for call in (
         lambda: api.audit("run.h5", 5),
@@ -131,14 +131,14 @@ def test_changed_data_is_refused(waiting, blobs, change):
     with pytest.raises(InputError, match="has changed"):
         api.resume("run.h5")
     with pytest.raises(InputError, match=r"--labels run\.h5"):
-        api.run("data.csv", "run.h5", unknown=[], **OPTIONS)
+        api.run("data.csv", "run.h5", **OPTIONS)
     assert Path("run.h5").read_bytes() == before
 
 
 def test_other_settings_are_refused_and_force_keeps_every_answer(waiting, blobs, files):
     api.answer("run.h5", blobs.answer())
     filled = blobs.answer("run.queries.csv").read_bytes()
-    options = {"unknown": [], "seed": 3, **OPTIONS}
+    options = {"seed": 3, **OPTIONS}
     with pytest.raises(InputError, match="--seed was 0 and is now 3"):
         api.run("data.csv", "run.h5", **options)
     with pytest.raises(InputError, match="nonsense"):
@@ -162,9 +162,9 @@ def test_labels_are_carried_to_a_reordered_pool(waiting, blobs):
 def test_classes_can_be_closed_and_extended(waiting):
     answers = {waiting.waiting[0]: " CAT ", waiting.waiting[1]: "dog"}
     with pytest.raises(InputError, match="'dog' is not one of"):
-        api.answer("run.h5", answers, classes="cat,None,-1")
+        api.answer("run.h5", answers, classes="cat,None,0")
     assert api.answer("run.h5", answers, classes="dog").labels == 7
-    assert {each["name"] for each in api.inspect("run.h5")["classes"]} == {"cat", "None", "-1", "dog"}
+    assert {each["name"] for each in api.inspect("run.h5")["classes"]} == {"cat", "None", "0", "dog"}
 
 
 def test_an_audit_hides_guesses_scores_earlier_predictions_and_then_returns_to_the_batch(waiting, blobs, files, capsys):

@@ -26,7 +26,7 @@ from autodal_mpi.errors import InputError
         ({"query": "psychic"}, "psychic"),
         ({"overrides": {"kk": 3}}, "kk"),
         ({"warm_start": ["absent.h5"]}, "absent.h5"),
-        ({"classes": "cat,None"}, "'-1' is not one of"),
+        ({"classes": "cat,None"}, "'0' is not one of"),
         ({"oracle": "self"}, "--initial"),
         ({"oracle": "cat"}, "own labels"),
         ({"oracle_jobs": 2}, "needs --oracle"),

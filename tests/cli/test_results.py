@@ -10,7 +10,7 @@ from autodal_mpi import api
 from autodal_mpi.errors import InputError
 
 KNOWN = range(0, 240, 4)
-OPTIONS = {"id": "name", "keep": "site", "unknown": "", "evaluations": 6}
+OPTIONS = {"id": "name", "keep": "site", "evaluations": 6}
 
 
 @pytest.fixture
@@ -131,7 +131,7 @@ def test_no_output_replaces_an_input_or_a_run_file(done, blobs):
 
 def test_a_file_its_pool_and_a_data_frame_give_one_run(done, files):
     pandas = pytest.importorskip("pandas")
-    reading = {name: OPTIONS[name] for name in ("id", "keep", "unknown")}
+    reading = {name: OPTIONS[name] for name in ("id", "keep")}
     frame = pandas.read_csv("data.csv", dtype={"name": str, "label": str}, keep_default_na=False)
 
     api.import_data("data.csv", "pool.h5", **reading)

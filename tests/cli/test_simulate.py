@@ -145,8 +145,8 @@ def test_an_optuna_sampler_is_used_and_must_be_passed_again(blobs):
 
 def test_simulate_under_mpirun_speaks_once_and_matches_one_process(autodal, blobs, files):
     blobs.write(known=range(240))
-    words = "data.csv --id name --keep site --classes -1,cat,None --budget 20 --batch 10 --evaluations 6 --shards 3"
-    options = {"id": "name", "keep": "site", "classes": [-1, "cat", "None"], "shards": 3, **QUICK}
+    words = "data.csv --id name --keep site --classes -1,0,cat,None --budget 20 --batch 10 --evaluations 6 --shards 3"
+    options = {"id": "name", "keep": "site", "classes": [-1, 0, "cat", "None"], "shards": 3, **QUICK}
 
     out = autodal("simulate", *words.split(), "--set", "k=5:9", "-o", "two.h5", ranks=2).stdout
     api.simulate("data.csv", "one.h5", budget=20, overrides={"k": (5, 9)}, **options)
