@@ -79,7 +79,7 @@ def doubted(summary: Summary, colours: Mapping[str, str]) -> Markup:
     if not labels:
         return card("Doubted labels", note, nothing("The model doubts no label."))
     if len(labels) > MOST_DOUBTED:
-        note += f" These are the first {MOST_DOUBTED} of {len(labels):,}; inspect --json lists all."
+        note += f" These are the first {MOST_DOUBTED} of {len(labels):,}; export --doubts lists all."
     lines = (
         (
             name(each["id"]),

@@ -24,10 +24,12 @@ def labelling_page(run: Run, pool: Pool, run_path: Path, extra: Mapping[str, str
     # A browser renames a second download of one name, and the stale first one would then be recorded.
     batch = f"audit{len(run.audits)}" if audit else f"round{len(run.rounds) - 1}"
     file = f"{run_path.stem}.{batch}.answers.csv"
+    storage = f"autodal {run.data.fingerprint} {run.created}"
     kept = pool.kept(waiting.row)
     sheet = {
         # A run's batches share their progress, as a row left blank in one is asked again in the next.
-        "storage": f"autodal {run.data.fingerprint} {run.created} {batch if audit else 'queries'}",
+        "progress": f"{storage} {batch if audit else 'queries'}",
+        "habits": f"{storage} habits",
         "file": file,
         "command": shlex.join(["autodal", "answer", run_path.name, file]),
         "extra": list(extra.items()),

@@ -48,7 +48,7 @@ def summary_of(run: Run, path: str | Path) -> Summary:
         "moved": [share for share in _column(run, "moved")[-RECENT_ROUNDS:].tolist() if not math.isnan(share)],
         "truth": _truth(run),
         "audits": [{"round": each.round, "per_class": each.per_class, **each.result} for each in run.audits],
-        "doubted": _doubted(run),
+        "doubted": doubted(run),
         "best": run.fit.best if run.fit else {},
         "evaluations": len(run.search),
         "importances": _importances(run),
@@ -98,13 +98,15 @@ def _truth(run: Run) -> dict[str, Any] | None:
     return {name: last.get(name) for name in ("error", "accuracy", "balanced_accuracy")} if "error" in last else None
 
 
-def _doubted(run: Run) -> list[dict[str, Any]]:
+def doubted(run: Run) -> list[dict[str, Any]]:
+    """Most doubted first, without those corrected or withdrawn since the last fit."""
     doubts = run.doubts[(run.doubts.doubt > DOUBTED) & (run.doubts.suggested != run.doubts.label)]
     doubts = doubts[run.labels.find(doubts.row) >= 0]
     doubts = doubts[np.argsort(-doubts.doubt, kind="stable")]
     labels = run.labels[run.labels.find(doubts.row)]
     unchanged = run.names(labels.class_) == doubts.label
     columns = {
+        "row": labels.row,
         "id": labels.id,
         "label": doubts.label,
         "source": labels.source,

@@ -22,7 +22,7 @@ def summary_text(summary: Summary) -> str:
         "Classes": _classes(summary),
         "Moving": _moving(summary),
         "Truth": _truth(summary["truth"] or {}),
-        "Audits": (line for audit in summary["audits"] for line in _audit(audit)),
+        "Audits": (line for audit in summary["audits"] for line in audit_lines(audit)),
         "Doubted": _doubted(summary["doubted"]),
         "Chosen": _listed([f"{name}={wording.value(value)}" for name, value in summary["best"].items()]),
         "Mattered": _listed([f"{name} {share:.0%}" for name, share in summary["importances"].items() if share >= 0.01]),
@@ -83,7 +83,7 @@ def _truth(truth: dict[str, Any]) -> Iterator[str]:
     return (f"{percent(share)} {meanings[name]}" for name, share in truth.items() if share is not None)
 
 
-def _audit(audit: dict[str, Any]) -> Iterator[str]:
+def audit_lines(audit: dict[str, Any]) -> Iterator[str]:
     yield f"round {audit['round']}: {_audited(audit)}"
     for name, result in audit.get("classes", {}).items():
         yield f"  predicted {name}: {_audited(result)}"
@@ -101,7 +101,7 @@ def _doubted(doubted: list[dict[str, Any]]) -> Iterator[str]:
         own = " by the model itself" if each["source"] == "self" else ""
         yield f"id {each['id']}: labelled {each['label']}{own}, looks like {each['suggested']} ({each['doubt']:.0%})"
     if len(doubted) > MOST_DOUBTED:
-        yield f"and {len(doubted) - MOST_DOUBTED:,} more, which --json lists"
+        yield f"and {len(doubted) - MOST_DOUBTED:,} more, which `autodal export --doubts` lists"
 
 
 def _time(summary: Summary) -> Iterator[str]:

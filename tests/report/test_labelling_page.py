@@ -156,6 +156,15 @@ def test_keys_are_easy_to_guess(batch, visit, classes, keys):
         assert page.locator("#classes kbd").all_inner_texts() == keys
 
 
+def test_a_later_class_takes_no_key_from_an_earlier_one(batch, visit):
+    run, write = batch(classes=["dog"])
+    with visit(write()) as page:
+        press(page, "d")
+    run.classes.append("deer")
+    with visit(write()) as page:
+        assert page.locator("#classes button").all_text_contents() == ["edeer", "ddog"]
+
+
 def test_typed_names_are_checked(batch, visit, tmp_path):
     with visit(batch(classes=[])[1]()) as page:
         for name in ("F", "f", "?"):

@@ -42,7 +42,7 @@ def test_labels_are_counted_by_source_and_the_models_own_are_marked(invent, save
 @pytest.mark.parametrize("answer", ["b", ""])
 def test_a_doubt_ends_when_its_label_is_corrected_or_withdrawn(invent, saved, answer):
     run, _ = invent(["a", "b"], rounds=2)
-    expected = {"id": "a#0", "label": "a", "source": "oracle", "suggested": "b", "doubt": 0.9}
+    expected = {"row": 0, "id": "a#0", "label": "a", "source": "oracle", "suggested": "b", "doubt": 0.9}
     assert summarise(saved(run))["doubted"] == [expected]
     run.record(rows([0], "oracle"), [answer], "test", "test")
     assert summarise(saved(run))["doubted"] == []

@@ -65,7 +65,7 @@ function drawTrace(box, panel, row) {
 function drawImage(box, panel, row, width) {
   const values = numbersOf(panel, row);
   const pixels = values.length / panel.channels;
-  const [low, high] = range(values);
+  const [low, high] = panel.bytes && panel.channels > 1 ? [0, 255] : range(values);
   const image = new ImageData(width, Math.ceil(pixels / width));
   for (let pixel = 0; pixel < pixels; pixel++) {
     for (let channel = 0; channel < 3; channel++) {

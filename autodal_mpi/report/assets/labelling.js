@@ -14,25 +14,31 @@ const classes = () => [...sheet.classes, ...added];
 const answerAt = (row) => answers.get(sheet.ids[row]);
 const say = (text) => (byId("message").textContent = text);
 
-function restore() {
-  let kept = {};
+function read(item) {
   try {
-    kept = JSON.parse(localStorage.getItem(sheet.storage)) ?? {};
+    return JSON.parse(localStorage.getItem(item)) ?? {};
   } catch {
     stored = false;
+    return {};
   }
-  answers = new Map(kept.answers);
+}
+
+function restore() {
+  const [progress, habits] = [read(sheet.progress), read(sheet.habits)];
+  answers = new Map(progress.answers);
   const [here, used] = [new Set(sheet.ids), new Set(sheet.ids.map((id) => answers.get(id)))];
-  added = (kept.added ?? []).filter((name) => used.has(name) && !sheet.classes.includes(name));
-  undos = (kept.undos ?? []).filter((step) => here.has(step.id));
-  views = sheet.panels.map((panel) => ({ view: panel.view, width: panel.width, ...new Map(kept.views).get(panel.name) }));
-  unsaved = Boolean(kept.unsaved) && sheet.ids.some((id) => answers.has(id));
+  added = [...used].filter((name) => ![undefined, SKIP, ...sheet.classes].includes(name));
+  undos = (progress.undos ?? []).filter((step) => here.has(step.id));
+  unsaved = Boolean(progress.unsaved) && sheet.ids.some((id) => answers.has(id));
+  views = sheet.panels.map(({ name, view, width }) => ({ name, view, width, ...habits.views?.find((old) => old.name === name) }));
+  keys = assignKeys(classes(), habits.keys ?? []);
 }
 
 function remember() {
-  const named = sheet.panels.map((panel, index) => [panel.name, views[index]]);
+  keys = assignKeys(classes(), keys);
   try {
-    localStorage.setItem(sheet.storage, JSON.stringify({ answers: [...answers], added, undos, views: named, unsaved }));
+    localStorage.setItem(sheet.habits, JSON.stringify({ views, keys: [...keys] }));
+    localStorage.setItem(sheet.progress, JSON.stringify({ answers: [...answers], undos, unsaved }));
     stored = true;
   } catch {
     stored = false;
@@ -160,7 +166,6 @@ function showRow() {
 }
 
 function showClasses() {
-  keys = assignKeys(sheet.classes, added);
   const keyOf = new Map([...keys].map(([key, name]) => [name, key]));
   const buttons = classes().map((name) => {
     const key = keyOf.has(name) ? [make("kbd", {}, keyOf.get(name))] : [];
@@ -244,7 +249,7 @@ addEventListener("resize", show);
 addEventListener("beforeunload", (event) => unsaved && !stored && event.preventDefault());
 // Two tabs on one batch would otherwise overwrite each other's answers.
 addEventListener("storage", (event) => {
-  if (event.key !== sheet.storage) return;
+  if (event.key !== sheet.progress) return;
   restore();
   show();
 });
