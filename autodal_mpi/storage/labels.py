@@ -33,6 +33,14 @@ def class_name(text: str) -> str | None:
     return name
 
 
+def alike(names: list[str]) -> list[list[str]]:
+    """Groups of names that differ only in letter case, width or a final full stop."""
+    groups: dict[str, list[str]] = {}
+    for name in names:
+        groups.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), []).append(name)
+    return [group for group in groups.values() if len(group) > 1]
+
+
 class LabelColumn:
     """Numbers the labels in the order met, and checks them as a whole at the end."""
 
@@ -52,6 +60,8 @@ class LabelColumn:
                 continue
             if name not in self._codes:
                 self._first_rows[name] = self._rows + int(np.argmax(indices == index))
+                if "\n" in name:
+                    raise InputError(f"{self._cell(name)}: {quoted(name)} runs over lines. Is a quote left open?")
                 if len(self._codes) == limits.CLASSES:
                     raise self._measurements(name, f"more than {limits.CLASSES:,} different values, which is the limit")
                 self._codes[name] = len(self._codes)

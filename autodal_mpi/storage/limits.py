@@ -8,6 +8,8 @@ CELL_BYTES = 128 << 10
 ROW_BYTES = 16 << 20
 UNPACKED_BYTES = 1 << 30
 UNPACKED_RATIO = 500
+WORKBOOK_BYTES = 2 << 30
+SHEET_CELLS = 100_000_000
 
 
 def check_columns(count: int, where: str) -> None:

@@ -9,10 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from autodal_mpi.errors import AutodalError, InputError
+from autodal_mpi.storage.labels import alike
 from autodal_mpi.storage.pool_file import PoolFile, gather, gather_text, is_pool, signature
 from autodal_mpi.storage.schema import KEPT, NUMBER, UNUSED, Schema
 from autodal_mpi.storage.sorting import Stored
-from autodal_mpi.storage.text import Text, as_text, listed
+from autodal_mpi.storage.text import Text, as_text, listed, quoted
 
 __all__ = ["Pool", "is_pool"]
 
@@ -49,7 +50,9 @@ class Pool:
             counts = [f"{listed([name])} {count:,}" for name, count in self.label_counts.items()]
             unknown = self.rows - sum(self.label_counts.values())
             label = f"{self.schema.label} ({listed(counts + [f'unknown {unknown:,}'] * bool(unknown), 12)})"
-        return [f"{self.rows:,} rows, {self.columns:,} features", *self.schema.summary(), f"label: {label}"]
+        lines = [f"{self.rows:,} rows, {self.columns:,} features", *self.schema.summary(), f"label: {label}"]
+        advice = "count as different classes. If they are one, spell them alike, or name it in --classes."
+        return lines + [f"the labels {' and '.join(map(quoted, group))} {advice}" for group in alike(self.label_names)]
 
     def features(self, start: int, stop: int) -> np.ndarray:
         with self._reading() as datasets:
@@ -93,7 +96,7 @@ class Pool:
         if not self.schema.id:
             return np.array([number if number < self.rows else -1 for number in numbers], np.int64)
         keys = np.unique(Text.of([*wanted, *map(str, numbers)]).keys())
-        places = []
+        places: list[int] = []
         with self._reading() as datasets:
             for start in range(0, self.rows, _SCAN_ROWS):
                 block = datasets["id/key"].read(start, start + _SCAN_ROWS)

@@ -85,7 +85,7 @@ class Schema:
         missing = np.isnan(values)
         if count == len(self.learnt) and not self.marked and not missing.any():
             return values
-        parts = [np.where(missing[:, :count], np.float32([c.fill for c in self.numbers]), values[:, :count])]
+        parts = [np.where(missing[:, :count], np.array([c.fill for c in self.numbers], np.float32), values[:, :count])]
         for position, column in enumerate(self.learnt[count:], count):
             codes = values[:, position, None]
             if len(column.categories) == 2:

@@ -22,7 +22,7 @@ def read_cells(
     """The number and the named cells of each row that is not blank. `name` stands for the source in messages."""
     file = name or ("the answers" if isinstance(source, bytes) else str(source))
     with reading(file), ExitStack() as files:
-        rows = _rows(source, file, files)
+        rows = _rows(source, file, required, files)
         head = grid.head_of(rows)
         header = grid.find_header(head, file, DataOptions(), required)
         names = Names(header.columns, file)
@@ -40,10 +40,14 @@ def read_cells(
     return table
 
 
-def _rows(source: str | os.PathLike | bytes, file: str, files: ExitStack) -> Iterator[grid.Row]:
+def _rows(
+    source: str | os.PathLike | bytes, file: str, expected: Sequence[str], files: ExitStack
+) -> Iterator[grid.Row]:
     form = "delimited" if isinstance(source, bytes) else format_of(source)
     if form == "workbook" and not isinstance(source, bytes):
-        return grid.workbook_rows(source, None)
+        from autodal_mpi.storage.tables.workbook import read_sheet
+
+        return read_sheet(source, None, expected)[0]
     if form == "parquet":
         return _parquet_rows(source)
     if form != "delimited":

@@ -46,7 +46,7 @@ def _in_memory(values: Any) -> Array:
     if hasattr(values, "toarray"):
         sparse = values.tocsr()
         return Array(sparse.shape, sparse.dtype, lambda start, stop: sparse[start:stop].toarray())
-    array = values.astype(float).filled(np.nan) if np.ma.isMaskedArray(values) else np.asarray(values)
+    array = np.ma.filled(values.astype(float), np.nan) if np.ma.isMaskedArray(values) else np.asarray(values)
     return Array(array.shape, array.dtype, lambda start, stop: array[start:stop])
 
 

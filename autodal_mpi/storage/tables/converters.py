@@ -60,7 +60,7 @@ class Converter:
         data = arrow.as_strings(data)
         if self.kind == DATE:
             with suppress(pa.ArrowInvalid):
-                return arrow.from_numbers(np.from_dlpack(data.cast(pa.timestamp("us")).cast(pa.int64())) / 1e6)
+                return arrow.from_numbers(arrow.matrix([data.cast(pa.timestamp("us")).cast(pa.int64())])[:, 0] / 1e6)
         spellings, indices = arrow.distinct(data)
         counts = np.bincount(indices).tolist()
         if self.kind is None:

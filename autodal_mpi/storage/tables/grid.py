@@ -7,7 +7,6 @@ import io
 import lzma
 import os
 import re
-import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -28,7 +27,6 @@ HEAD_ROWS = 100
 UNNAMED = "column "
 _SNIFF_CHARACTERS = 16 << 10
 _DECOMPRESSORS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-_WORKBOOK_BYTES = 2 << 30
 
 
 @dataclass
@@ -98,30 +96,12 @@ def delimited_rows(lines: Iterator[str], delimiter: str, file: str) -> Iterator[
         raise limits.long_cell(f"{file}, row {number + 1}") from error
 
 
-def workbook_rows(path: str | os.PathLike, sheet: str | None) -> Iterator[Row]:
-    from python_calamine import CalamineWorkbook, SheetVisibleEnum
-
-    if zipfile.is_zipfile(path):
-        with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > _WORKBOOK_BYTES:
-                raise InputError(f"{path} unpacks to more than 2 GiB, which is the limit for a workbook. Use CSV.")
-    with CalamineWorkbook.from_path(path) as workbook:
-        names = [item.name for item in workbook.sheets_metadata if item.visible == SheetVisibleEnum.Visible]
-        if sheet is not None and sheet not in workbook.sheet_names:
-            raise InputError(f"{path} has no sheet {quoted(sheet)}. Its sheets are {listed(workbook.sheet_names)}.")
-        sheets = [workbook.get_sheet_by_name(name) for name in (names if sheet is None else [sheet])]
-    sheets = [candidate for candidate in sheets if candidate.height]
-    if len(sheets) > 1:
-        raise InputError(
-            f"{path} has several sheets with cells: {listed(item.name for item in sheets)}. "
-            "Keep only one or, for data, choose one with --sheet."
-        )
-    for number, cells in enumerate(sheets[0].to_python(skip_empty_area=False) if sheets else (), 1):
-        yield number, [str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell) for cell in cells]
-
-
 def is_blank(cells: Sequence[str]) -> bool:
     return not "".join(cells).strip()
+
+
+def has_names(cells: Sequence[str], names: Sequence[str]) -> bool:
+    return set(map(name_key, names)) <= set(map(name_key, cells))
 
 
 def head_of(rows: Iterator[Row]) -> list[Row]:
@@ -144,9 +124,9 @@ def find_header(head: list[Row], file: str, options: DataOptions, expected: Sequ
     filled = [sum(bool(cell.strip()) for cell in cells) for _, cells in head]
     usual = median_high(filled)
     position = next(index for index, count in enumerate(filled) if count > usual / 2)
-    keys, recognised = {name_key(name) for name in expected}, False
+    recognised = False
     for index, (_, cells) in enumerate(head):
-        if recognised := keys <= {name_key(cell) for cell in cells}:
+        if recognised := has_names(cells, expected):
             position = index
             break
         if filled[index] >= max(usual, 3):  # a full row is no title
@@ -176,7 +156,7 @@ def column_names(cells: Sequence[str], where: str) -> list[str]:
 def ragged(where: str, text: str, count: int, columns: Sequence[str]) -> InputError:
     column = f"ends before column {quoted(columns[count])}" if count < len(columns) else "goes past the last column"
     return InputError(
-        f"{where} {column}: it has {count:,} cells, and the table has {len(columns):,} columns. "
+        f"{where} {column}: the table has {len(columns):,} columns, and this row {count:,}. "
         f"A cell that holds the separator needs quotes. The row is {quoted(text)}"
     )
 

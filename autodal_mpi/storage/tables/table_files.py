@@ -36,11 +36,15 @@ def open_table(source: Source, form: str, options: DataOptions, expected: Sequen
 
 
 def _workbook(path: str, options: DataOptions, expected: Sequence[str]) -> Table:
-    rows = grid.workbook_rows(path, options.sheet)
+    from autodal_mpi.storage.tables.workbook import read_sheet
+
+    rows, notes = read_sheet(path, options.sheet, expected)
     head = grid.head_of(rows)
     header = grid.find_header(head, str(path), options, expected)
     body = (row for row in chain(head, rows) if row[0] > header.row and not grid.is_blank(row[1]))
-    return Table(str(path), header.columns, lambda _: _text_parts(body, len(header.columns)), notes=header.notes)
+    return Table(
+        str(path), header.columns, lambda _: _text_parts(body, len(header.columns)), notes=notes + header.notes
+    )
 
 
 def _text_parts(rows: Iterator[grid.Row], width: int) -> Iterator[Part]:
@@ -119,7 +123,8 @@ def _typed(file: str, batches: Callable[[int], Iterator[pa.RecordBatch]], total:
     def parts() -> Iterator[Part]:
         done = 0
         for batch in batches(min(max(1, BLOCK_CELLS // max(1, len(table.columns))), 1 << 19)):
-            columns, numbers = [], np.arange(done, done + len(batch)) + origin
+            columns: list[pa.Array] = []
+            numbers = np.arange(done, done + len(batch)) + origin
             for name, column in zip(names, batch.columns, strict=True):
                 if width := widths.get(name):
                     wrong = np.flatnonzero(arrow.matrix([pc.list_value_length(column)]) != width)

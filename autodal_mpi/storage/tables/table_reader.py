@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from autodal_mpi.errors import InputError
 from autodal_mpi.storage import limits
+from autodal_mpi.storage.labels import class_name
 from autodal_mpi.storage.options import DataOptions
 from autodal_mpi.storage.ranges import Ranges
 from autodal_mpi.storage.schema import CATEGORY, KEPT, NUMBER, UNUSED, Column, Schema
@@ -22,6 +23,7 @@ from autodal_mpi.storage.tables.table_files import open_table
 from autodal_mpi.storage.text import listed, quoted
 
 _SAMPLE_CELLS = 50_000
+_TOTALS = {"total", "totals", "grand total", "sum", "average", "mean"}
 
 
 class TableReader(Reader):
@@ -101,6 +103,23 @@ class TableReader(Reader):
                 yield block
             if self.rows == rows_before:
                 raise InputError(f"{table.file} has a header but no rows")
+            self._refuse_totals(part, table, block)
+
+    def _refuse_totals(self, last: Part, table: Table, block: Block) -> None:
+        if block.labels and class_name(block.labels[0][block.labels[1][-1]]) is not None:
+            return
+        texts = [
+            (name, column)
+            for name, column in zip(table.columns, last.columns, strict=True)
+            if not arrow.is_numeric(column)
+        ]
+        for name, column in texts[:2]:
+            cell = arrow.as_strings(column[-1:])[0].as_py()
+            if cells.folded(cell).rstrip(":") in _TOTALS and arrow.as_strings(column).to_pylist().count(cell) == 1:
+                raise InputError(
+                    f"{self.place(self.rows - 1)}, column {quoted(name)}: {quoted(cell)} marks a row of totals, "
+                    "which is no example. Delete that row."
+                )
 
     def _match(self, table: Table) -> dict[str, int]:
         """Where this file has each column that is needed."""
@@ -155,9 +174,9 @@ class TableReader(Reader):
         names = [name for name, item in self._converters.items() if item.kind in (None, NUMBER) and name in texts]
         sample = {name: texts[name][: 1 + _SAMPLE_CELLS // len(names)].to_pylist() for name in names}
         mark = cells.decimal_mark(cell for row in zip(*sample.values(), strict=True) for cell in row if cell)
-        for name, column in sample.items() if table.european and not mark else ():
+        for name, column in sample.items() if mark == (None if table.european else ",") else ():
             for row, cell in enumerate(column, first_row):
-                if cells.needs_decimal_mark(cell):
+                if cells.needs_decimal_mark(cell) and (not mark or "." in cell):
                     raise InputError(
                         f"{self.place(row)}, column {quoted(name)}: {quoted(cell)} could have a decimal mark or a "
                         "thousands separator. Name the file's decimal mark with --decimal . or --decimal ,"
