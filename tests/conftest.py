@@ -5,12 +5,15 @@ import shlex
 import shutil
 import subprocess
 import sys
+import time
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
 
 BIN = Path(sys.executable).parent
-TIMEOUT = 600  # only ends a hang; no test depends on speed
+TIMEOUT = 300  # only ends a hang; no test depends on speed
 
 MPI_FLAVOURS = {
     "mpich": (str(BIN / "mpirun"), {}),
@@ -27,12 +30,15 @@ class Program:
     def __init__(self, command, flavour="mpich", folder=None):
         self.command, self.flavour, self.folder = command, flavour, folder
 
+    def words(self, *args, ranks=None):
+        launch = [*shlex.split(MPI_FLAVOURS[self.flavour][0]), "-n", ranks] if ranks else []
+        return [str(word) for word in (*launch, *self.command, *args)]
+
     def start(self, *args, ranks=None, env=None, cwd=None, under=(), **options):
-        launcher, settings = MPI_FLAVOURS[self.flavour]
-        launch = [*shlex.split(launcher), "-n", ranks] if ranks else []
+        settings = MPI_FLAVOURS[self.flavour][1]
         environment = {**os.environ, "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}", **settings, **(env or {})}
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
-        words = [str(word) for word in (*under, *launch, *self.command, *args)]
+        words = [*map(str, under), *self.words(*args, ranks=ranks)]
         return subprocess.Popen(words, env=environment, cwd=cwd or self.folder, text=True, **streams)
 
     def __call__(self, *args, status=0, **options):
@@ -47,6 +53,23 @@ class Program:
             process.kill()
         assert status in (None, process.returncode), f"exit status {process.returncode}\n{stdout}\n{stderr}"
         return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
+
+    @staticmethod
+    def wait_until(condition):
+        deadline = time.monotonic() + TIMEOUT
+        while not condition():
+            assert time.monotonic() < deadline, "gave up waiting"
+            time.sleep(0.02)
+
+    @classmethod
+    def wait_until_gone(cls, processes):
+        """Takes psutil's processes. An orphan stays a zombie where nothing reaps it."""
+
+        def running(process):
+            with suppress(psutil.NoSuchProcess):
+                return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+
+        cls.wait_until(lambda: not any(map(running, processes)))
 
 
 @pytest.fixture
@@ -73,7 +96,7 @@ def need():
     def find(program):
         path = shutil.which(program)
         if path is None:
-            (pytest.fail if os.environ.get("AUTODAL_TEST_NO_SKIPS") else pytest.skip)(f"{program} is not installed")
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is not installed")
         return path
 
     return find

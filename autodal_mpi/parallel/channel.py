@@ -8,48 +8,21 @@ from array import array
 from collections.abc import Iterator
 from typing import Any, NoReturn
 
-from autodal_mpi.errors import AutodalError, InputError
 from autodal_mpi.parallel.cores import Seat, own_seat
-from autodal_mpi.parallel.environment import Launch, variables_set
+from autodal_mpi.parallel.environment import Launch
+from autodal_mpi.parallel.library import start_mpi
 
 PIECE_BYTES = 1 << 30  # MPI counts are 32-bit
 SPIN_SECONDS = 2e-4
-SPIN_SECONDS_PER_BYTE = 2e-9  # a transfer moves only while both ends poll
+BULK_BYTES = 1 << 16  # a larger message moves only while both ends poll, and by then both are ready
 SLEEP_SHARE = 1 / 32  # of the time waited so far, so sleeping adds 3% to a wait at most
 LONGEST_SLEEP = 0.01
 WATCH_INTERVAL = 0.5
 
 
-class LauncherMismatch(InputError):
-    """Every process finds itself alone, and each would do the whole job."""
-
-
-def load_mpi() -> Any:
-    try:
-        # Without this MPICH spins through start-up when there are more ranks than cores.
-        with variables_set({"MPIR_CVAR_ENABLE_HEAVY_YIELD": "1"}):
-            from mpi4py import MPI
-    except (ImportError, RuntimeError) as error:
-        raise AutodalError(
-            f"no MPI library could be loaded on {own_seat().host} ({str(error).splitlines()[0]}); "
-            "load your site's MPI module, or `pip install mpich`"
-        ) from error
-    return MPI
-
-
-def library_name() -> str:
-    return " ".join(load_mpi().Get_library_version().splitlines()[0].split(",")[0].strip("\0").split())
-
-
 class Channel:
     def __init__(self, launch: Launch) -> None:
-        self._mpi = load_mpi()
-        if self._mpi.COMM_WORLD.size == 1:
-            raise LauncherMismatch(
-                f"{launch.size} processes were started by {launch.launcher}, but the MPI library ({library_name()}) "
-                "sees each alone. Use the mpirun that came with the library, or srun --mpi=pmi2 (MPICH) or "
-                "--mpi=pmix (Open MPI), or choose the library with MPI4PY_MPIABI=mpich or MPI4PY_MPIABI=openmpi"
-            )
+        self._mpi = start_mpi(launch)
         self._comm = self._mpi.COMM_WORLD.Dup()  # keeps clear of the messages of a program that calls the API
         self.rank: int = self._comm.rank
         self.seats: list[Seat] = self._comm.allgather(own_seat())
@@ -78,8 +51,9 @@ class Channel:
         else:
             messages = [bytearray(length) for length in lengths[1:]]
             requests = [self._comm.Irecv(piece, rank) for rank, m in enumerate(messages, 1) for piece in _pieces(m)]
-        self._wait(requests, sum(lengths))
-        self.bytes_exchanged += len(message) if self.rank else sum(lengths)
+        size = len(message) if self.rank else sum(lengths)
+        self._wait(requests, size)
+        self.bytes_exchanged += size
         return messages
 
     def close(self) -> None:
@@ -101,13 +75,12 @@ class Channel:
 
     def _wait(self, requests: list[Any], size: int = 0) -> None:
         start = time.perf_counter()
-        spin = SPIN_SECONDS + size * SPIN_SECONDS_PER_BYTE
         while not self._mpi.Request.Testall(requests):
             waited = time.perf_counter() - start
-            if waited < spin:
+            if waited < SPIN_SECONDS or size > BULK_BYTES:
                 os.sched_yield()
             else:
-                time.sleep(min((waited - spin) * SLEEP_SHARE, LONGEST_SLEEP))
+                time.sleep(min(waited * SLEEP_SHARE, LONGEST_SLEEP))
         self.waited_seconds += time.perf_counter() - start
 
     def _neighbour(self) -> int | None:

@@ -6,12 +6,17 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple
 
-# An mpirun inside an allocation starts its helpers with srun, so SLURM's variables come last.
+OPEN_MPI_LAUNCHER = "Open MPI's mpirun"
+MPICH_LAUNCHER = "MPICH's mpirun"
+
+# Each launcher, and its variables for the size, the rank and the rank within the host.
+# An mpirun inside an allocation starts its helpers with srun, so SLURM's variables come after its.
 # SLURM_NTASKS cannot serve: a plain `python` in a batch script has it too.
 _LAUNCHERS = (
-    ("Open MPI's mpirun", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
-    ("a PMI launcher (MPICH's mpirun or srun --mpi=pmi2)", "PMI_RANK", "PMI_SIZE"),
-    ("srun", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS"),
+    (OPEN_MPI_LAUNCHER, "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_LOCAL_RANK"),
+    (MPICH_LAUNCHER, "PMI_SIZE", "PMI_RANK", "MPI_LOCALRANKID"),
+    ("srun", "SLURM_STEP_NUM_TASKS", "SLURM_PROCID", "SLURM_LOCALID"),
+    ("a PMI launcher", "PMI_SIZE", "PMI_RANK", "PMI_RANK"),
 )
 
 # These describe one launch. The variables of the allocation, and the user's own MPI settings, are not among them.
@@ -27,14 +32,17 @@ _callers_values: dict[str, str | None] = {}
 
 class Launch(NamedTuple):
     launcher: str
-    rank: int
     size: int
+    rank: int
+    rank_on_host: int
 
 
 def find_launch() -> Launch | None:
-    for launcher, rank, size in _LAUNCHERS:
-        if size in os.environ:
-            return Launch(launcher, int(os.environ.get(rank, 0)), int(os.environ[size]))
+    """The first launcher whose variables are all set, or failing that, whose size is."""
+    for needed in (3, 1):
+        for launcher, *names in _LAUNCHERS:
+            if all(name in os.environ for name in names[:needed]):
+                return Launch(launcher, *(int(os.environ.get(name, 0)) for name in names))
     return None
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from autodal_mpi.errors import AutodalError
 from autodal_mpi.parallel.environment import variables_set
 
+TEMPORARY_NAME = "autodal-numba"
 _BESIDE_THE_KERNELS = Path(__file__).parents[1] / "kernels" / "__pycache__"
 
 
@@ -20,7 +21,7 @@ def cache_folder() -> Path:
     for folder in (*chosen, _BESIDE_THE_KERNELS, home):
         if _writable(folder):
             return folder
-    private = Path(tempfile.gettempdir()) / f"autodal-numba-{os.getuid()}"
+    private = Path(tempfile.gettempdir()) / f"{TEMPORARY_NAME}-{os.getuid()}"
     # The cache holds code, so a folder that someone else made will not do.
     if _writable(private, 0o700) and private.lstat().st_uid == os.getuid():
         return private

@@ -9,11 +9,12 @@ import traceback
 from collections.abc import Callable, Sequence
 
 from autodal_mpi.errors import AutodalError, Stopped
-from autodal_mpi.parallel.channel import LauncherMismatch
 from autodal_mpi.parallel.environment import find_launch
+from autodal_mpi.parallel.library import LauncherMismatch
 from autodal_mpi.parallel.signals import STOP_SIGNALS, catch_signals, check_stop
 from autodal_mpi.parallel.team import connect, lead
 
+START_SECONDS = 600
 GRACE_SECONDS = 5.0
 
 
@@ -24,10 +25,15 @@ def run_command(command: Callable[[], int | None], preload: Sequence[str] = ()) 
     """
     catch_signals()
     launch = find_launch()
+    signal.alarm(START_SECONDS)  # MPI_Init waits for ever for a rank that never came
     try:
         channel = connect()
     except AutodalError as error:
-        return 0 if isinstance(error, LauncherMismatch) and launch and launch.rank else _report(error)
+        # A library can be missing on some hosts only.
+        another_reports = launch and (launch.rank if isinstance(error, LauncherMismatch) else launch.rank_on_host)
+        return 0 if another_reports else _report(error)
+    finally:
+        signal.alarm(0)
     leads = channel is None or channel.rank == 0
     if leads:
         threading.Thread(target=_end_if_slow_to_stop, daemon=True).start()

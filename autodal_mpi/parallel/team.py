@@ -5,6 +5,8 @@ import functools
 import importlib
 import itertools
 import pickle
+import signal
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -13,7 +15,7 @@ from typing import Any, TypeVar
 from autodal_mpi.errors import AutodalError, Stopped
 from autodal_mpi.parallel.channel import Channel
 from autodal_mpi.parallel.cores import own_seat, threads_for
-from autodal_mpi.parallel.environment import find_launch
+from autodal_mpi.parallel.environment import MPICH_LAUNCHER, find_launch
 from autodal_mpi.parallel.numba_cache import cache_located
 from autodal_mpi.parallel.outcome import Outcome
 from autodal_mpi.parallel.signals import check_stop, signals_caught
@@ -84,20 +86,18 @@ def lead(job: Callable[[Team], T], preload: Sequence[str] = ()) -> T:
     """
     if _leading.get():
         return job(Team(connect()))
-    with signals_caught():
-        channel = connect()
-        team = Team(channel)
-        # The signals are caught anew because some MPI libraries take USR1 when they start.
-        with signals_caught(), threads_open(team.threads):
-            if channel and channel.rank:
-                return _serve(channel, preload).unwrap()
-            token = _leading.set(True)
-            outcome = Outcome.of(lambda: _with_cache(job, team))
-            _leading.reset(token)
-            if channel:
-                with _or_abort(channel):
-                    channel.broadcast(_JOB_ENDED + outcome.pack(0))
-            return outcome.unwrap()
+    channel = connect()
+    team = Team(channel)
+    with signals_caught(), threads_open(team.threads):
+        if channel and channel.rank:
+            return _serve(channel, preload).unwrap()
+        token = _leading.set(True)
+        outcome = Outcome.of(lambda: _with_cache(job, team))
+        _leading.reset(token)
+        if channel:
+            with _or_abort(channel):
+                channel.broadcast(_JOB_ENDED + outcome.pack(0))
+        return outcome.unwrap()
 
 
 @functools.cache
@@ -157,6 +157,16 @@ def _leave(channel: Channel) -> None:
             channel.close()
         while channel.usable:
             _answer_calls(channel, refuse)
+
+
+@atexit.register
+def _fail_visibly() -> None:
+    """MPICH's launcher overlooks a rank that exits before MPI starts, and the others wait. It does see a killed one."""
+    launch = find_launch()
+    crashed = hasattr(sys, "last_value") and not hasattr(sys, "ps1")
+    if crashed and launch and launch.launcher == MPICH_LAUNCHER and launch.size > 1 and "mpi4py.MPI" not in sys.modules:
+        sys.stdout.flush()
+        signal.raise_signal(signal.SIGKILL)
 
 
 def _in_turn(team: Team, first: bool, function: Callable[..., T], args: tuple[Any, ...]) -> list[T]:

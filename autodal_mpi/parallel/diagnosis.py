@@ -1,0 +1,121 @@
+"""What `autodal doctor` finds. A problem stops a job or changes its results; a note may not matter."""
+
+import os
+import platform
+import tempfile
+from collections.abc import Iterable, Iterator
+from importlib import import_module, metadata
+from typing import NamedTuple
+
+from threadpoolctl import threadpool_info
+
+from autodal_mpi import __version__
+from autodal_mpi.errors import AutodalError
+from autodal_mpi.parallel import memory, numba_cache
+from autodal_mpi.parallel.cores import core_share
+from autodal_mpi.parallel.environment import OPEN_MPI_LAUNCHER, count_in, find_launch
+from autodal_mpi.parallel.library import library_name
+from autodal_mpi.parallel.team import Team
+
+_DECIDE_RESULTS = ("numpy", "scipy", "numba", "scikit-learn")
+
+
+class Diagnosis(NamedTuple):
+    facts: list[str]
+    notes: list[str]
+    problems: list[str]
+
+
+class _Rank(NamedTuple):
+    host: str
+    threads: int
+    cores: float
+    memory: int
+    cache: str
+    versions: str
+    blas: str
+    folder: str
+    folder_writable: bool
+
+
+def diagnose(team: Team) -> Diagnosis:
+    ranks = team.everywhere(_examine)
+    hosts: dict[str, list[_Rank]] = {}
+    for rank in ranks:
+        hosts.setdefault(rank.host, []).append(rank)
+    launch, notes = find_launch(), list(_notes(hosts))
+    try:
+        library = library_name()
+    except AutodalError as error:
+        library = "none"
+        notes.append(f"one process works, but not several: {error}")
+    facts = [
+        f"versions: {ranks[0].versions}",
+        f"BLAS: {ranks[0].blas}",
+        f"MPI library: {library}",
+        f"launcher: {launch.launcher if launch else 'none'}",
+        f"ranks: {team.size}",
+        *(
+            f"host {host}: {len(here)} rank(s), {_distinct(r.threads for r in here)} thread(s) and "
+            f"{here[0].memory / 2**30:.1f} GiB each"
+            for host, here in hosts.items()
+        ),
+        f"compiled code cache: {_distinct(rank.cache for rank in ranks)}",
+    ]
+    return Diagnosis(facts, notes, list(_problems(ranks)))
+
+
+def _examine(team: Team) -> _Rank:
+    for module in ("numba", "scipy.linalg"):  # a broken install fails here, and BLAS loads
+        import_module(module)
+    seat = team.seats[team.rank]
+    versions = [f"autodal {__version__}", f"Python {platform.python_version()}"]
+    versions += [f"{name} {metadata.version(name)}" for name in _DECIDE_RESULTS]
+    blas = [library for library in threadpool_info() if library["user_api"] == "blas"]
+    return _Rank(
+        seat.host,
+        team.threads,
+        core_share(seat, [team.seats[rank] for rank in team.ranks_on_host]),
+        memory.own_share(team),
+        str(numba_cache.cache_folder()),
+        ", ".join(versions),
+        _distinct(f"{each['internal_api']} {each['version']} {each.get('architecture', '')}".strip() for each in blas),
+        os.getcwd(),
+        os.access(".", os.W_OK),
+    )
+
+
+def _problems(ranks: list[_Rank]) -> Iterator[str]:
+    first = ranks[0]
+    for field, what in (
+        ("versions", "versions differ, so results would depend on the placement of shards"),
+        ("blas", "CPU types or BLAS libraries differ, so results would depend on the placement of shards"),
+        ("folder", "ranks start in different folders, and need one that they share"),
+    ):
+        if odd := next((rank for rank in ranks if getattr(rank, field) != getattr(first, field)), None):
+            yield f"{what}: {first.host} has {getattr(first, field)}; {odd.host} has {getattr(odd, field)}"
+
+
+def _notes(hosts: dict[str, list[_Rank]]) -> Iterator[str]:
+    ranks = [rank for here in hosts.values() for rank in here]
+    launch = find_launch()
+    for host, here in hosts.items():
+        threads, cores = sum(rank.threads for rank in here), max(1, round(sum(rank.cores for rank in here)))
+        if threads > cores:
+            yield f"{host} runs {threads} threads on {cores} core(s); ask for fewer ranks or more cores"
+        elif threads < cores:
+            limit = next((name for name in ("AUTODAL_THREADS", "OMP_NUM_THREADS") if count_in(name)), None)
+            cure = f"unset {limit}" if limit else "choose a number of ranks that divides them"
+            yield f"{host} uses only {threads} of its {cores} cores; {cure}"
+    if launch and launch.launcher == OPEN_MPI_LAUNCHER and "OMPI_MCA_orte_bound_at_launch" in os.environ:
+        yield "Open MPI has bound the ranks, which may leave cores idle; --bind-to none lets threads use them"
+    if len(ranks) == 1 and (tasks := count_in("SLURM_NTASKS") or 1) > 1:
+        yield f"this job has {tasks} tasks but only one process; start autodal with srun or mpirun"
+    if any(rank.cache.startswith(os.path.join(tempfile.gettempdir(), numba_cache.TEMPORARY_NAME)) for rank in ranks):
+        yield "compiled code is kept in a temporary folder, so jobs may compile again; set NUMBA_CACHE_DIR"
+    if not all(rank.folder_writable for rank in ranks):
+        yield f"{ranks[0].folder} is read-only; put the run file in a folder that every host can write"
+
+
+def _distinct(values: Iterable[object]) -> str:
+    return ", ".join(sorted({str(value) for value in values})) or "none"

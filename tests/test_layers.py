@@ -1,0 +1,66 @@
+"""Imports run down the layers, each library has one home, and light commands stay light."""
+
+import ast
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+SOURCES = sorted((ROOT / "autodal_mpi").rglob("*.py"))
+TOP_DOWN = (
+    *("__main__", "cli", "api", "campaign", "report", "search", "query", "model", "storage", "parallel", "kernels"),
+    *("extras", "progress", "settings", "errors", "__init__", "__version__"),
+)
+HOMES = {"h5py": {"storage"}, "mpi4py": {"parallel"}, "numba": {"kernels"}}
+
+
+def layer_of(path):
+    return path.relative_to(ROOT / "autodal_mpi").parts[0].removesuffix(".py")
+
+
+def imports(path):
+    """The dotted names, split, of everything that a file imports, inside functions too."""
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".") for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            package = path.relative_to(ROOT).parts[: -node.level] if node.level else ()
+            module = node.module.split(".") if node.module else ()
+            yield from ([*package, *module, alias.name] for alias in node.names)
+
+
+def offences(is_wrong):
+    found = [(path, name) for path in SOURCES for name in imports(path)]
+    assert found
+    return [f"{path.relative_to(ROOT)}: {'.'.join(name)}" for path, name in found if is_wrong(path, name)]
+
+
+def test_imports_run_downward():
+    def upward(path, name):
+        return name[0] == "autodal_mpi" and TOP_DOWN.index(name[1]) < TOP_DOWN.index(layer_of(path))
+
+    assert offences(upward) == []
+
+
+def test_hdf5_mpi_and_numba_each_have_one_home():
+    assert offences(lambda path, name: name[0] in HOMES and layer_of(path) not in HOMES[name[0]]) == []
+
+
+def test_no_package_imports_anything_by_itself():
+    assert offences(lambda path, name: path.name == "__init__.py") == []
+
+
+def test_numbas_own_thread_pool_is_not_used():
+    assert offences(lambda path, name: name[-1] == "prange") == []
+    assert [path for path in SOURCES if "parallel=True" in path.read_text()] == []
+
+
+@pytest.mark.parametrize(
+    "words", [["--help"], ["simulate", "--help"], ["inspect", "RUN"], ["inspect", "RUN", "--json"]]
+)
+def test_help_and_inspect_import_neither_numba_nor_scikit_learn_nor_mpi(autodal, words):
+    run = next((ROOT / "tests/storage/version_1").glob("run*.h5"))
+    log = autodal(*(run if word == "RUN" else word for word in words), env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    packages = {line.rpartition("|")[2].strip().partition(".")[0] for line in log.splitlines()}
+    assert "autodal_mpi" in packages
+    assert packages.isdisjoint({"numba", "llvmlite", "sklearn", "mpi4py"})
