@@ -15,6 +15,7 @@ from autodal_mpi.campaign.export import Table
 from autodal_mpi.campaign.files import check_output, write_text
 from autodal_mpi.campaign.job import Job
 from autodal_mpi.campaign.keywords import (
+    Answers,
     Data,
     FilePath,
     Predicting,
@@ -70,14 +71,14 @@ def run(
 
 def answer(
     run: FilePath,
-    answers: FilePath | Mapping[Any, Any] | None = None,
+    answers: Answers | None = None,
     *,
     record_only: bool = False,
     budget: int | None = None,
     data: Data = None,
     **options: Unpack[Steering],
 ) -> Standing:
-    """Record answers from a file, from {id: label}, or else from the queries file. Then do the next round."""
+    """Record answers from a file, a data frame, {id: label}, or else the queries file. Then do the next round."""
     keywords = checked(options, Steering, record_only=record_only, budget=budget, data=data)
     return _work(run, keywords, lambda job: advancing.answer(job, answers, keywords))
 

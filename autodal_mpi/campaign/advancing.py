@@ -9,12 +9,12 @@ from typing import Any
 
 from autodal_mpi.campaign import queries_file, source, starting
 from autodal_mpi.campaign.answers import has_unrecorded, record_answers
-from autodal_mpi.campaign.audit import start_audit
 from autodal_mpi.campaign.job import Job
-from autodal_mpi.campaign.keywords import FilePath, sampler_name, sources_of
+from autodal_mpi.campaign.keywords import Answers, answers_of, sampler_name, sources_of
 from autodal_mpi.campaign.loop import Campaign
 from autodal_mpi.campaign.plan import Plan
 from autodal_mpi.errors import InputError
+from autodal_mpi.report.text import audit_lines
 from autodal_mpi.storage import runfile
 from autodal_mpi.storage.lease import Lease
 from autodal_mpi.storage.pool import Pool
@@ -51,7 +51,7 @@ def resume(job: Job, keywords: Mapping[str, Any]) -> Standing:
     return _standing(job, run)
 
 
-def answer(job: Job, answers: FilePath | Mapping[Any, Any] | None, keywords: Mapping[str, Any]) -> Standing:
+def answer(job: Job, answers: Answers | None, keywords: Mapping[str, Any]) -> Standing:
     with _lease(job) as lease:
         run = _load(job, keywords)
         if Plan.of(run).simulated:
@@ -61,12 +61,12 @@ def answer(job: Job, answers: FilePath | Mapping[Any, Any] | None, keywords: Map
         if answers is None:
             lines = ["there are no new answers"]
         else:
-            receipt = record_answers(run, answers if isinstance(answers, Mapping) else Path(answers))
+            receipt = record_answers(run, answers_of(answers))
             lines = [str(receipt), *receipt.notes]
         runfile.save(lease, run)
         job.say(*lines)
         if _audit_result(run) != audited:
-            job.say(*_audit_lines(run))
+            _report_audit(job, run)
         if not keywords.get("record_only"):
             _reopen(job, lease, run, keywords).advance()
     return _standing(job, run)
@@ -76,12 +76,9 @@ def audit(job: Job, size: int, per_class: bool, keywords: Mapping[str, Any]) -> 
     with _lease(job) as lease:
         run = _load(job, keywords)
         queries_file.refuse_unrecorded(job.files, run)
-        campaign = _reopen(job, lease, run, keywords)
-        with runfile.Reader(job.files.run) as stored:
-            start_audit(run, campaign.pool, stored.predictions(), size, per_class)
-        campaign.answer_audit()
+        _reopen(job, lease, run, keywords).audit(size, per_class)
     if not len(run.waiting):
-        job.say(*_audit_lines(run))
+        _report_audit(job, run)
     return _standing(job, run)
 
 
@@ -116,30 +113,22 @@ def _audit_result(run: Run) -> dict[str, Any] | None:
     return run.audits[-1].result if run.audits else None
 
 
-def _audit_lines(run: Run) -> list[str]:
-    def line(subject: str, result: dict[str, Any]) -> str:
-        accuracy = "not known yet" if result["accuracy"] is None else f"{result['accuracy']:.1%}"
-        return (
-            f"{subject}: accuracy {accuracy}, 95% interval {result['low']:.1%} to {result['high']:.1%} "
-            f"({result['correct']} right of {result['answered']} answered, {result['size']} asked)"
-        )
-
-    last = run.audits[-1]
-    classes = [line(f"  predicted {name}", result) for name, result in last.result["classes"].items()]
-    return [line(f"audit of round {last.round}", last.result), *classes]
+def _report_audit(job: Job, run: Run) -> None:
+    first, *classes = audit_lines({"round": run.audits[-1].round, **run.audits[-1].result})
+    job.say(f"audit of {first}", *classes)
 
 
 def _standing(job: Job, run: Run) -> Standing:
     """Say what the user can do next."""
     files, status, waiting = job.files, run.status, run.waiting.id.tolist()
-    if status == "done":
+    if has_unrecorded(run, files.queries):
+        job.say(f"{files.queries} holds answers that are not recorded yet. Record them with: {files.command('answer')}")
+    elif status == "done":
         job.say(
             f"done: {run.finished}. Write out every row's label with: {files.command('export', '-o', 'labels.csv')}"
         )
     elif status == "ready":
         job.say(f"ready for the next round: {files.command('resume')}")
-    elif has_unrecorded(run, files.queries):
-        job.say(f"{files.queries} holds answers that are not recorded yet. Record them with: {files.command('answer')}")
     else:
         job.say(
             f"waiting for {len(waiting):,} labels. Open {files.page} in a browser, or fill in the label column of "

@@ -15,6 +15,7 @@ from autodal_mpi.campaign.queries_file import answer_sheet
 from autodal_mpi.campaign.source import data_files, find_pool
 from autodal_mpi.errors import InputError
 from autodal_mpi.parallel.signals import check_stop
+from autodal_mpi.report.summary import doubted
 from autodal_mpi.storage import runfile
 from autodal_mpi.storage.atomic import replacing
 from autodal_mpi.storage.pool import Pool
@@ -25,7 +26,6 @@ from autodal_mpi.storage.tables.writing import Cells, write_csv
 Columns = list[tuple[str, Cells]]
 Table = dict[str, np.ndarray]
 
-DOUBTED = 0.5
 _TEXT_ROWS = 1 << 16  # turned into text at a time
 
 
@@ -121,12 +121,14 @@ def _columns(run: Run, ids: list[str], block: Any, sources: np.ndarray, kept: Ma
 
 def _doubts(run: Run, pool: Pool) -> Columns:
     """Labels that the model thinks more likely wrong than right, the likeliest first, as a file for `answer`."""
-    doubts = run.doubts[run.labels.find(run.doubts.row) >= 0]
-    current = run.names(run.labels.class_[run.labels.find(doubts.row)])
-    doubts = doubts[(doubts.doubt > DOUBTED) & (doubts.label == current) & (doubts.suggested != current)]
-    doubts = doubts[np.argsort(-doubts.doubt, kind="stable")]
-    hints: dict[str, Cells] = {"recorded": doubts.label, "suggested": doubts.suggested, "doubt": doubts.doubt.round(3)}
-    return answer_sheet(run, pool, run.labels[run.labels.find(doubts.row)], hints)
+    doubts = doubted(run)
+    rows = run.labels[run.labels.find([each["row"] for each in doubts])]
+    hints: dict[str, Cells] = {
+        "recorded": run.names(rows.class_),
+        "suggested": [each["suggested"] for each in doubts],
+        "doubt": np.array([each["doubt"] for each in doubts]),
+    }
+    return answer_sheet(run, pool, rows, hints)
 
 
 def _search(run: Run) -> Columns:

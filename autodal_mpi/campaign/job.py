@@ -7,6 +7,7 @@ from typing import Any
 
 from autodal_mpi.campaign.files import RunFiles
 from autodal_mpi.campaign.keywords import FilePath, OracleFunction, memory_of
+from autodal_mpi.campaign.plan import Plan
 from autodal_mpi.parallel.team import Team
 from autodal_mpi.progress import Progress
 
@@ -25,6 +26,9 @@ class Job:
         function = keywords["oracle"] if callable(keywords.get("oracle")) else None
         progress = Progress(quiet=keywords.get("quiet", False))
         return cls(team, RunFiles(Path(run)), progress, memory_of(keywords), function, keywords.get("sampler"))
+
+    def asks_person(self, plan: Plan) -> bool:
+        return not (plan.simulated or plan.oracle or self.function)
 
     def say(self, *lines: str) -> None:
         for line in lines:

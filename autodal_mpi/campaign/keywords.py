@@ -5,7 +5,8 @@ import operator
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, TypedDict
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol, TypedDict
 
 import numpy as np
 
@@ -18,6 +19,15 @@ from autodal_mpi.storage.options import DataOptions
 FilePath = str | os.PathLike[str]
 Names = str | Iterable[object]  # "a,b" or ["a", "b"]
 Data = Any  # a path, a list of paths, an array, (X, y), {"X": ..., "y": ...} or a data frame
+
+
+class Frame(Protocol):
+    @property
+    def columns(self) -> Any: ...
+    def __getitem__(self, name: str, /) -> Any: ...
+
+
+Answers = FilePath | Mapping[Any, Any] | Frame  # the last has the columns id and label
 
 
 class Queries(NamedTuple):
@@ -105,6 +115,22 @@ def sources_of(data: Data) -> list[Any]:
     if isinstance(data, tuple) and len(data) == 2:
         return [{name: array for name, array in zip("Xy", data, strict=True) if array is not None}]
     return [np.asarray(data) if isinstance(data, list) else data]
+
+
+def answers_of(answers: Answers) -> Path | Mapping[Any, Any]:
+    if isinstance(answers, str | os.PathLike):
+        return Path(answers)
+    if isinstance(answers, Mapping):
+        return answers
+    if not {"id", "label"} <= set(answers.columns):
+        raise InputError("a data frame of answers needs the columns id and label")
+    labels: dict[Any, str] = {}
+    for id, label in zip(answers["id"], answers["label"], strict=True):
+        if label is None or str(label) in ("", "nan", "<NA>"):
+            continue
+        if labels.setdefault(id, str(label)) != str(label):
+            raise InputError(f"two answers for id {id}: {labels[id]!r} and {str(label)!r}; nothing was recorded")
+    return labels
 
 
 def names_of(names: Names) -> tuple[str, ...]:

@@ -11,6 +11,7 @@ from collections.abc import Callable
 import numpy as np
 
 from autodal_mpi.campaign import queries_file
+from autodal_mpi.campaign.audit import start_audit
 from autodal_mpi.campaign.job import Job
 from autodal_mpi.campaign.model import Model
 from autodal_mpi.campaign.oracles import Oracles
@@ -32,6 +33,7 @@ class Campaign:
         self.plan = Plan.of(run)
         self.oracles = Oracles(job, lease, run, pool)
         self.model = Model(job, run, pool)
+        self._by_person = job.asks_person(self.plan)
         self._saved = time.monotonic()
 
     def advance(self) -> None:
@@ -39,8 +41,12 @@ class Campaign:
         self._saving_on_stop(self._rounds)
         self._saving_on_stop(self._finish)
 
-    def answer_audit(self) -> None:
-        """Put the pending audit to the oracle. It spends none of the budget, so only a finished run fits again."""
+    def audit(self, size: int, per_class: bool) -> None:
+        """Put a sample to the oracle. The run is advanced only where that spends none of its budget."""
+        if not self.run.fit_is_current and (self._by_person or self.plan.reason_to_stop(self.run)):
+            self.advance()
+        with runfile.Reader(self.lease.path) as stored:
+            start_audit(self.run, self.pool, stored.predictions(), size, per_class)
         self._save()
         if not self.oracles.can_answer():
             queries_file.write(self.job.files, self.run, self.pool)
@@ -67,19 +73,18 @@ class Campaign:
 
     def _round(self) -> None:
         run, team = self.run, self.job.team
-        if self.oracles.by_person:
+        if self._by_person:
             queries_file.refuse_unrecorded(self.job.files, run)
         self.model.start()
         started, exchanged, waited = time.perf_counter(), team.bytes_exchanged, team.waited_seconds
-        batch = self.plan.batch_range(run.data.rows, self.oracles.by_person)
-        everywhere = self.plan.simulated or self.oracles.by_person or not self.plan.room(run)
+        everywhere = self.plan.simulated or self._by_person or not self.plan.room(run)
         run.finished = ""
         if run.fit_is_current:  # it was stopped before selecting, or the budget has been raised
             self.model.restore(everywhere)
         else:
-            self._fit(batch, everywhere)
+            self._fit(everywhere)
         fitted = time.perf_counter()
-        run.ask(self._next_batch(*batch))
+        run.ask(self._next_batch(*self.model.batch))
         ended = time.perf_counter()
         costs = {
             "seconds": ended - started,
@@ -90,13 +95,13 @@ class Campaign:
         run.rounds.amend({"batch": len(run.pending)} | {name: run.rounds[name][-1] + costs[name] for name in _COSTS})
         self.job.progress.line(_round_line(run))
 
-    def _fit(self, batch: tuple[int, int], everywhere: bool) -> None:
+    def _fit(self, everywhere: bool) -> None:
         run = self.run
         run.drop_unused_classes()
         before = run.fit.state if run.fit else {}
-        fit = self.model.fit(len(run.rounds), before, batch, everywhere)
-        figures = {"batch": 0, "classes": int(np.count_nonzero(run.class_counts)), **dict.fromkeys(_COSTS, 0.0)}
-        figures |= {f"phase/{name}": seconds for name, seconds in fit.seconds.items()}
+        fit = self.model.fit(len(run.rounds), before, everywhere)
+        figures = dict.fromkeys(_COSTS, 0.0) | {f"phase/{name}": seconds for name, seconds in fit.seconds.items()}
+        figures |= {"batch": 0, "evaluations": len(fit.evaluations), "classes": int(np.count_nonzero(run.class_counts))}
         if self.oracles.simulation:
             figures |= self.oracles.simulation.figures(self.model.confusion())
         last = LastFit(len(run.history), fit.best, before, fit.state)

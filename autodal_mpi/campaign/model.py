@@ -23,6 +23,7 @@ _SHARDS_LISTED = 12
 class Model:
     def __init__(self, job: Job, run: Run, pool: Pool) -> None:
         self._job, self._run, self._pool = job, run, pool
+        self.batch = Plan.of(run).batch_range(pool.rows, job.asks_person(Plan.of(run)))
         self.scored_everywhere = False
 
     @cached_property
@@ -38,10 +39,11 @@ class Model:
         return learner
 
     def start(self) -> "Learner":
+        """Loading is no part of any round's time."""
         return self.learner
 
-    def fit(self, round: int, state: dict[str, Any], batch: tuple[int, int], everywhere: bool) -> Fit:
-        fit = self.learner.fit(self._known(), round, state, batch, everywhere=everywhere)
+    def fit(self, round: int, state: dict[str, Any], everywhere: bool) -> Fit:
+        fit = self.learner.fit(self._known(), round, state, self.batch, everywhere=everywhere)
         self.scored_everywhere = everywhere
         return fit
 
@@ -52,9 +54,8 @@ class Model:
             raise InputError(
                 f"{self._job.files.run} has not been fitted yet. First: {self._job.files.command('resume')}"
             )
-        plan = Plan.of(run)
-        batch = plan.batch_range(run.data.rows, by_person=False)
-        self.learner.fit(self._known(), len(run.rounds) - 1, run.fit.state, batch, everywhere=everywhere, search=False)
+        round = len(run.rounds) - 1
+        self.learner.fit(self._known(), round, run.fit.state, self.batch, everywhere=everywhere, search=False)
         self.scored_everywhere = everywhere
 
     def confusion(self) -> np.ndarray:

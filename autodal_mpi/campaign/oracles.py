@@ -23,7 +23,6 @@ class Oracles:
         plan = Plan.of(run)
         self.simulation = Simulation(run, pool) if plan.simulated else None
         self.replayable = plan.simulated or plan.oracle == SELF
-        self.by_person = not (self.replayable or plan.oracle or job.function)
         self._command = None
         if plan.oracle and plan.oracle != SELF:
             self._command = CommandOracle(plan.oracle, plan.oracle_jobs, plan.oracle_timeout, plan.oracle_directory)

@@ -27,7 +27,7 @@ class Simulation:
                 f"{advice} use `autodal run`"
             )
         self._run, self._pool, self._plan = run, pool, Plan.of(run)
-        self._names = list(pool.label_names)
+        self._names, self._truth = list(pool.label_names), np.empty(0, np.int32)
         if run.classes_fixed:
             self._names = resolve(run, self._names, lambda _: "the data's labels")[0]
 
@@ -53,7 +53,8 @@ class Simulation:
         index = {name: position for position, name in enumerate(run.classes)}
         as_class = np.array([index.get(name, -1) for name in self._names])
         right = np.array([confusion[code, at] if at >= 0 else 0 for code, at in enumerate(as_class)])
-        truth = self._pool.label_codes_at(run.labels.row)
+        # A simulation never withdraws a label, so only the new ones have to be looked up.
+        truth = self._truth = np.append(self._truth, self._pool.label_codes_at(run.labels.row[len(self._truth) :]))
         unlabelled = self._counts - np.bincount(truth, minlength=len(self._names))
         right_labels = np.count_nonzero(as_class[truth] == run.labels.class_)
         present = unlabelled > 0

@@ -42,6 +42,8 @@ def start(
     files, settings, options = job.files, settings_of(keywords), data_options(keywords)
     for written in (files.run, files.page, files.queries):
         refuse_inputs(written, sources)
+    if files.run.exists() and not files.run.is_file():
+        raise InputError(f"cannot write {files.run}: it is not a regular file")
     plan = Plan(simulated, sampler=sampler_name(keywords)).changed(**plan_changes(keywords))
     run = None if keywords.get("force") else _earlier_run(files, settings, plan)
     if run is None:

@@ -70,6 +70,15 @@ def test_blank_rows_are_asked_again_and_skipped_ones_never(waiting, blobs, files
     assert len(seen) == 25 and api.inspect("run.h5")["labels"] == 5 + 24
 
 
+def test_answers_in_a_data_frame(waiting):
+    pandas = pytest.importorskip("pandas")
+    a, b, c = waiting.waiting[:3]
+    with pytest.raises(InputError, match=f"two answers for id {a}"):
+        api.answer("run.h5", pandas.DataFrame({"id": [a, b, a], "label": ["cat", "cat", "0"]}))
+    frame = pandas.DataFrame({"id": [a, b, c], "label": ["None", None, "cat"]}).convert_dtypes()
+    assert api.answer("run.h5", frame, record_only=True).waiting == [b, *waiting.waiting[3:]]
+
+
 def test_the_same_file_twice_changes_nothing(waiting, blobs):
     once = api.answer("run.h5", blobs.answer())
     assert api.answer("run.h5", "answers.csv") == once and once.rounds == 2

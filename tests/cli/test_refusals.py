@@ -52,6 +52,7 @@ def test_a_misspelt_keyword_is_not_ignored(blobs):
         ("run data.csv -o run.h5 --set k", "NAME=VALUE", None),
         ("run data.csv -o run.h5 --oracle true", "--oracle needs --budget", None),
         ("run data.csv -o absent/run.h5", "folder absent does not exist", None),
+        ("run data.csv -o . --force", "not a regular file", None),
         ("run absent.csv -o run.h5", "absent.csv", 2),
         ("simulate data.csv -o run.h5 --id name --budget 5", "238 of 240 rows have none", None),
         ("answer run.h5", "no run file run.h5", None),
