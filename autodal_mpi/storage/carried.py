@@ -8,6 +8,7 @@ import numpy as np
 from autodal_mpi.errors import InputError
 from autodal_mpi.storage.pool_file import Layout, gather_text
 from autodal_mpi.storage.sorting import Scratch, Sorter, Stored, as_bytes
+from autodal_mpi.storage.streaming import map_ahead
 from autodal_mpi.storage.text import Text, quoted
 
 _MERGE_ROWS = 1 << 19
@@ -69,8 +70,7 @@ class IdIndex:
 
     def write(self, name: str, datasets: dict[str, Stored]) -> None:
         self._text.write(name, datasets)
-        start = 0
-        for keys, rows in self._sorter.merged(_MERGE_ROWS):
+        for start, (keys, rows) in map_ahead(self._sorter.merge, self._sorter.plan(_MERGE_ROWS)):
             same = np.flatnonzero(keys[1:] == keys[:-1])
             suspects = np.union1d(rows[same], rows[same + 1])
             seen: dict[str, int] = {}
@@ -82,4 +82,3 @@ class IdIndex:
                     )
             datasets[f"{name}/key"].write(start, keys)
             datasets[f"{name}/row"].write(start, rows)
-            start += len(keys)

@@ -9,7 +9,6 @@ import json
 import os
 import tempfile
 from collections.abc import Iterator, Sequence
-from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -26,13 +25,14 @@ from autodal_mpi.storage.pool import Pool
 from autodal_mpi.storage.pool_file import Layout, lay_out
 from autodal_mpi.storage.ranges import Ranges
 from autodal_mpi.storage.schema import NUMBER, UNUSED
-from autodal_mpi.storage.sorting import Scratch, Sorter, as_bytes, scramble
+from autodal_mpi.storage.sorting import Scratch, Sorter, Spans, as_bytes, scramble
+from autodal_mpi.storage.streaming import map_ahead
 from autodal_mpi.storage.tables.reader import Block, Reader
 from autodal_mpi.storage.tables.sources import Source, open_reader
 
 EXACT_CELLS = 1 << 23  # up to this size a pool also keeps its numbers unrounded, to show them to the oracle
 MERGE_CELLS = 1 << 22
-_MEDIAN_ROWS = 16_384
+_MEDIAN_ROWS, _MEDIAN_CELLS = 4096, 1 << 22
 _STEPS = 1000
 
 
@@ -63,7 +63,6 @@ class _Import:
         self.ranges = Ranges(len(reader.inputs))
         self.labels = LabelColumn(self.schema.label or "", self.schema.options.unknown, reader.place)
         self.shuffle = Sorter(scratch)
-        self.dtypes: set[np.dtype] = set()
         self.exact: list[np.ndarray] = []
         self.carried: dict[str, Carried] = {}
         self.shown = Carried(scratch)
@@ -74,7 +73,6 @@ class _Import:
         values = self.ranges.add(block.values, self.reader.cell)
         codes = self.labels.add(*block.labels or ([""], np.zeros(len(rows), int)))
         self.shuffle.add(scramble(rows), rows, codes, values)
-        self.dtypes.add(values.dtype)
         if self.ranges.rows * values.shape[1] <= EXACT_CELLS:
             self.exact.append(block.values)
         else:
@@ -97,20 +95,16 @@ class _Import:
 
     def write(self, path: Path, descriptor: int) -> Iterator[int]:
         """Yields the number of rows written at each step."""
-        schema, count = self.schema, self.reader.rows
-        width = max(len(schema.feature_names), len(self.reader.inputs), 8)
-        merged = self.shuffle.merged(max(MERGE_CELLS // width, 256))
-        first = next(merged)
-        self._choose_fills(self.reader.recode(first[-1][:_MEDIAN_ROWS].copy()))
-        # Small whole numbers stay small on disk. Categories are marked with 0 and 1, which fit any type.
-        dtype = np.result_type(*self.dtypes)
-        dtype = np.dtype(np.float32) if dtype.kind == "f" else dtype
-        plain = dtype.kind != "f" and len(schema.numbers) == len(schema.learnt)
+        schema, count, width = self.schema, self.reader.rows, len(self.schema.feature_names)
+        block_rows = max(MERGE_CELLS // max(width, len(self.reader.inputs), 8), 64)
+        self._choose_fills()
+        dtype = self.ranges.smallest_type(self.reader.positions(schema.numbers))  # the other features are 0 or 1
+        plain = len(schema.numbers) == width == len(schema.learnt) and not schema.offsets.any()
 
         header = json.dumps({"schema": schema.to_json(), "label_counts": self.label_counts}).encode()
         layout: Layout = {"header": (f"S{len(header)}", (1,)), "fingerprints": ("S64", (2,))}
         layout |= {"row": (np.int64, (count,)), "slot": (np.int64, (count,)), "label": (np.int16, (count,))}
-        layout["features"] = dtype, (count, len(schema.feature_names))
+        layout["features"] = dtype, (count, width)
         carried = self._carried()
         for name, column in carried.items():
             layout |= column.layout(name)
@@ -118,30 +112,34 @@ class _Import:
         for name, column in carried.items():
             column.write(name, datasets)
 
-        data_hash = hashlib.sha256(f"{layout['features'][1]} {dtype} {self.ids.digest()}".encode())
-        data_hash.update(json.dumps([(c.offset, c.categories) for c in schema.learnt]).encode())
-        label_hash = hashlib.sha256(json.dumps(self.label_counts).encode())
-        inverse, slot = Sorter(self.scratch), 0
-        for _, rows, codes, values in chain([first], merged):
+        def write_block(spans: Spans) -> tuple[int, np.ndarray, np.ndarray, np.ndarray]:
+            slot, (_, rows, codes, values) = self.shuffle.merge(spans)
             values, codes = self.reader.recode(values), self.label_lookup[codes]
             features = (values if plain else schema.encode(values)).astype(dtype, copy=False)
-            data_hash.update(as_bytes(features))
-            label_hash.update(as_bytes(codes))
             for name, array in (("features", features), ("row", rows), ("label", codes)):
                 datasets[name].write(slot, array)
+            return slot, rows, codes, features
+
+        encoding = [count, width, dtype.name, self.ids.digest(), [(c.offset, c.categories) for c in schema.learnt]]
+        data_hash, label_hash = (hashlib.sha256(json.dumps(part).encode()) for part in (encoding, self.label_counts))
+        inverse = Sorter(self.scratch)
+        for slot, rows, codes, features in map_ahead(write_block, self.shuffle.plan(block_rows)):
+            data_hash.update(as_bytes(features))
+            label_hash.update(as_bytes(codes))
             inverse.add(rows.astype(np.uint64) * np.uint64((2**64 - 1) // count), np.arange(slot, slot + len(rows)))
-            slot += len(rows)
             yield len(rows)
-        datasets["slot"].fill(slots for _, slots in inverse.merged(MERGE_CELLS // 8))
+        datasets["slot"].fill(slots for _, (_, slots) in map_ahead(inverse.merge, inverse.plan(MERGE_CELLS // 8)))
         datasets["header"].write(0, np.array([header]))
         datasets["fingerprints"].write(0, np.array([data_hash.hexdigest(), label_hash.hexdigest()]))
 
-    def _choose_fills(self, sample: np.ndarray) -> None:
+    def _choose_fills(self) -> None:
         """A missing number becomes the median of the first slots, which are a random sample."""
         numbers = self.schema.numbers
-        ordered = np.sort(self.schema.centred(sample).T) if sample.dtype.kind == "f" else None
-        for index, (position, column) in enumerate(zip(self.reader.positions(numbers), numbers, strict=True)):
-            cells = np.sort(sample[:, index], kind="stable") if ordered is None else ordered[index]
+        _, (*_, sample) = self.shuffle.merge(
+            self.shuffle.plan(min(_MEDIAN_ROWS, _MEDIAN_CELLS // len(self.reader.inputs)))[0]
+        )
+        ordered = np.sort(np.ascontiguousarray(self.schema.centred(self.reader.recode(sample)).T))
+        for cells, position, column in zip(ordered, self.reader.positions(numbers), numbers, strict=False):
             present = len(cells) - np.count_nonzero(np.isnan(cells))
             column.fill = float(cells[(present - 1) // 2] if present else self.ranges.low[position] - column.offset)
 

@@ -89,7 +89,7 @@ class LabelColumn:
         if len(numbers) <= max(5, len(names) / 2):
             return
         fractions = [name for name in numbers if not name.lstrip("-").isdigit()]
-        if fractions and (len(numbers) > _FEW_CLASSES or len(numbers) > known / 2):
+        if len(fractions) > len(numbers) / 2 and (len(numbers) > _FEW_CLASSES or len(numbers) > known / 2):
             raise self._measurements(fractions[0], f"{len(numbers)} different numbers")
         values = [float(name.replace(",", ".")) for name in numbers]
         scattered = max(values) - min(values) > 1.25 * len(values)  # class numbers follow one another

@@ -17,7 +17,7 @@ class Ranges:
         self.rows = 0
         self.low, self.high = np.full(columns, np.inf), np.full(columns, -np.inf)
         self.missing = np.zeros(columns, np.int64)
-        self._binary = np.ones(columns, bool)
+        self._whole = np.ones(columns, bool)
         self._rounded = np.zeros(columns, bool)  # float32 changed a value, in a block that lay far from zero
 
     def add(self, values: np.ndarray, cell: Callable[[int, int], str]) -> np.ndarray:
@@ -36,10 +36,9 @@ class Ranges:
             )
         self.rows += len(values)
         self.low, self.high = np.fmin(self.low, low), np.fmax(self.high, high)
-        self._binary &= np.isnan(low) | (((low == 0) | (low == 1)) & ((high == 0) | (high == 1)))
-        if values.dtype.kind == "f" and self._binary.any():
-            candidates = values[:, self._binary]
-            self._binary[self._binary] = ~((candidates > 0) & (candidates < 1)).any(0)
+        for rows in (values[:8], values) if values.dtype.kind == "f" else ():  # a few rows rule out most columns
+            candidates = rows if self._whole.all() else rows.compress(self._whole, 1)
+            self._whole[self._whole] = ~(np.floor(candidates) < candidates).any(0)
 
         far = np.flatnonzero(_is_far(low, high))
         if len(far) and not np.can_cast(values.dtype, np.float32):
@@ -48,18 +47,20 @@ class Ranges:
             self._rounded[rounded] = True
             if len(rounded):
                 return values.astype(float, copy=False)
-        for dtype in () if len(gaps) else (np.uint8, np.int16):
-            fits = np.iinfo(dtype).min <= low.min() and high.max() <= np.iinfo(dtype).max
-            if fits and not (values[0] % 1).any():
-                small = values.astype(dtype, copy=False)
-                if values.dtype.kind != "f" or np.array_equal(small, values):
-                    return small
-        return values.astype(np.float32, copy=False)
+        return values.astype(np.float32 if len(gaps) else self.smallest_type(slice(None)), copy=False)
+
+    def smallest_type(self, positions: list[int] | slice) -> np.dtype:
+        """The type that holds these columns, as far as they have been seen."""
+        low, high = self.low[positions].min(initial=0), self.high[positions].max(initial=0)
+        for dtype in (np.uint8, np.int16) if self._whole[positions].all() else ():
+            if np.iinfo(dtype).min <= low and high <= np.iinfo(dtype).max:
+                return np.dtype(dtype)
+        return np.dtype(np.float32)
 
     def describe(self, position: int, column: Column) -> None:
         """Fill in a column of numbers. It keeps its origin, which cosine distance needs, unless float32 cannot."""
         low, high = self.low[position], self.high[position]
-        column.binary = bool(self._binary[position])
+        column.binary = bool(self._whole[position] and low >= 0 and high <= 1)
         if self._rounded[position] and low < high and _is_far(low, high):
             column.offset = float((low + high) / 2 if high - low < 2 else (low + high) // 2)
 

@@ -2,13 +2,16 @@
 
 import math
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import IO
 
 import numpy as np
 
 from autodal_mpi.parallel.signals import check_stop
+
+Spans = tuple[np.ndarray, np.ndarray]  # where a block starts and stops in each sorted run
 
 RANGE_BITS = 12
 RANGES = 1 << RANGE_BITS
@@ -97,25 +100,26 @@ class Sorter:
         self._cuts.append(np.append(np.searchsorted(keys, _RANGE_STARTS), len(keys)).astype(np.int32))
         self._runs.append([self._scratch.put(keys), *(self._scratch.put(array.take(order, 0)) for array in arrays)])
 
-    def merged(self, block_rows: int) -> Iterator[list[np.ndarray]]:
-        """The keys and arrays in the order of the keys, in blocks of about `block_rows` that never split a key."""
-        total = sum(int(cuts[-1]) for cuts in self._cuts)
-        step = max(1, RANGES * block_rows // total)
-        for first in range(0, RANGES, step):
-            check_stop()
-            spans = [(int(cuts[first]), int(cuts[min(first + step, RANGES)])) for cuts in self._cuts]
-            arrays = [_joined(parts, spans) for parts in zip(*self._runs, strict=True)]
-            if len(self._runs) > 1:
-                order = np.argsort(arrays[0])
-                arrays = [array.take(order, 0) for array in arrays]
-            if len(arrays[0]):
-                yield arrays
+    def plan(self, block_rows: int) -> list[Spans]:
+        """Cut the sorted order into blocks of about `block_rows`, which never split a key."""
+        step = max(1, RANGES * block_rows // sum(int(cuts[-1]) for cuts in self._cuts))
+        edges = np.array([cuts[[*range(0, RANGES, step), RANGES]] for cuts in self._cuts], np.int64).T
+        return [(starts, stops) for starts, stops in pairwise(edges) if (starts < stops).any()]
+
+    def merge(self, spans: Spans) -> tuple[int, list[np.ndarray]]:
+        """Where a block starts in the sorted order, and its keys and arrays."""
+        check_stop()
+        arrays = [_joined(parts, *spans) for parts in zip(*self._runs, strict=True)]
+        if len(self._runs) > 1:
+            order = np.argsort(arrays[0])
+            arrays = [array.take(order, 0) for array in arrays]
+        return int(spans[0].sum()), arrays
 
 
-def _joined(parts: tuple[Stored, ...], spans: list[tuple[int, int]]) -> np.ndarray:
+def _joined(parts: tuple[Stored, ...], starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
     dtype = np.result_type(*{part.dtype for part in parts})
-    joined, filled = np.empty((sum(stop - start for start, stop in spans), *parts[0].shape[1:]), dtype), 0
-    for part, (start, stop) in zip(parts, spans, strict=True):
+    joined, filled = np.empty(((stops - starts).sum(), *parts[0].shape[1:]), dtype), 0
+    for part, start, stop in zip(parts, starts.tolist(), stops.tolist(), strict=True):
         target = joined[filled : filled + stop - start]
         if part.dtype == dtype:
             part.read_into(target, start)

@@ -1,7 +1,6 @@
 """One column of a table: deciding what it holds, and turning its cells into numbers."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
@@ -17,13 +16,6 @@ from autodal_mpi.storage.text import quoted
 MOST_CATEGORIES = 64
 _FREE_TEXT = 10_000  # different values
 _SAMPLE = 2_000
-_ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|uuid|guid)|id[\W_].*|row_?id|__index_level_\d+__)|.*[a-z]I[dD]")
-_COUNTER_NAME = re.compile(r"(.*[\W_])?(index|idx|row|n[or]\.?|num|number|key|serial)|#|(unnamed: |column )\d+", re.I)
-_TIMESTAMPS = 1e8  # whole numbers from here up may be seconds since 1970
-
-
-def is_id_name(name: str) -> bool:
-    return bool(_ID_NAME.fullmatch(name))
 
 
 def kind_of(counts: dict[str, int]) -> str | None:
@@ -41,10 +33,8 @@ def kind_of(counts: dict[str, int]) -> str | None:
 class Converter:
     def __init__(self, column: Column, kind: str | None, chosen: bool, place: Callable[[int], str]) -> None:
         """`kind` is None until a cell shows it. A column that the user has `chosen` is never set aside."""
-        self.column, self.kind, self._chosen, self._place = column, kind, chosen, place
+        self.column, self.kind, self.chosen, self._place = column, kind, chosen, place
         self.plain = True  # a parser could have read the last cells as numbers
-        self._distinct_rows = 0  # in the longest part, if every part held whole numbers that all differ
-        self._may_count = kind is None and not chosen
         self._codes: dict[str, int] = {}
         self._first_rows: dict[str, int] = {}
         self._counts: Counter[str] = Counter()
@@ -82,16 +72,7 @@ class Converter:
             raise self._stray(spellings[index], first_row + int(np.argmax(indices == index)), self.kind, decimal)
         return arrow.from_numbers(np.array(values, np.float32 if self.kind == CATEGORY else float)[indices])
 
-    def may_count_rows(self, values: np.ndarray, first_row: int) -> bool:
-        """Whether the column can still turn out to be a row number, given its next values."""
-        self._may_count &= bool(self._distinct_rows) or not first_row
-        if self._may_count:
-            parts = (values[:32], values)
-            self._may_count = all((part % 1 == 0).all() and len(np.unique(part)) == len(part) for part in parts)
-            self._distinct_rows = max(self._distinct_rows, len(values)) if self._may_count else 0
-        return self._may_count
-
-    def finish(self, low: float, high: float, alone: bool) -> None:
+    def finish(self) -> None:
         column = self.column
         if self.kind == CATEGORY:
             self._choose_categories()
@@ -99,13 +80,6 @@ class Converter:
             column.kind, column.note = KEPT, f"more than {_FREE_TEXT:,} different values"
         elif self.kind == DATE:
             column.kind = DATE
-        elif (rows := self._distinct_rows) > 1 and not alone:
-            # Measurements this close together would have repeated a value.
-            crowded = (rows >= 8 and high - low == rows - 1) or rows**2 > 20 * (high - low + 1)
-            if _COUNTER_NAME.fullmatch(column.name) or (crowded and high < _TIMESTAMPS):
-                column.kind, column.note = KEPT, "looks like a row number or an id"
-            elif rows >= 20:
-                column.note = "no two rows are alike, so if it is an id, name it with --id or --keep"
 
     def positions(self) -> np.ndarray:
         """For each code that `convert` gave, the position among the column's categories."""
@@ -124,13 +98,13 @@ class Converter:
         cell = cells.whole_number(cell)
         self._counts[cell] += count
         self._first_rows.setdefault(cell, row)
-        if len(self._counts) > _FREE_TEXT and not self._chosen:
+        if len(self._counts) > _FREE_TEXT and not self.chosen:
             self.kind = KEPT
         return self._codes.setdefault(cell, len(self._codes))
 
     def _choose_categories(self) -> None:
         column, counts = self.column, self._counts
-        if not self._chosen and (kind := kind_of(counts)) in (NUMBER, DATE):  # words came first, then numbers
+        if not self.chosen and (kind := kind_of(counts)) in (NUMBER, DATE):  # words came first, then numbers
             word = next(cell for cell in counts if kind_of({cell: 1}) == CATEGORY)
             raise self._stray(word, self._first_rows[word], kind, None)
         if counts and set(counts) <= set(cells.YES_NO):
@@ -139,7 +113,7 @@ class Converter:
                 answers[cells.YES_NO[cell]] += count
             counts = answers if len(answers) == 2 else counts
         common = sorted(counts, key=lambda cell: (-counts[cell], cell))[:MOST_CATEGORIES]
-        if not self._chosen and (len(counts) > max(20, counts.total() / 2) or len(counts) == counts.total() >= 8):
+        if not self.chosen and (len(counts) > max(20, counts.total() / 2) or len(counts) == counts.total() >= 8):
             column.kind, column.note = KEPT, "text that differs in most rows"
         elif len(counts) == 1 and not column.missing:
             column.kind, column.note = UNUSED, "the same in every row"

@@ -3,9 +3,7 @@
 import codecs
 import os
 from collections import deque
-from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
@@ -17,16 +15,15 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from autodal_mpi.errors import InputError
-from autodal_mpi.parallel.threads import thread_count
 from autodal_mpi.storage import limits
 from autodal_mpi.storage.options import DataOptions
+from autodal_mpi.storage.streaming import map_ahead
 from autodal_mpi.storage.tables import arrow, grid
 from autodal_mpi.storage.tables.cells import NO_NUMBER
 from autodal_mpi.storage.tables.table import Hints, Part, Table
 
 FIRST_CHUNK_BYTES = 1 << 19
 CHUNK_BYTES = 8 << 20
-_MOST_THREADS = 6  # more would only wait for the thread that takes their results
 _NULLS = sorted({space + case(cell) for cell in NO_NUMBER for case in (str.lower, str.upper) for space in ("", " ")})
 _NULLS += ["NaN", "None"]
 
@@ -50,12 +47,12 @@ def open_delimited(path: str, options: DataOptions, expected: Sequence[str]) -> 
             if codecs.lookup(options.encoding).name not in ("utf-8", "utf-8-sig"):
                 stream = pa.transcoding_input_stream(pa.input_stream(stream), options.encoding, "utf-8")
             stream.read(len("".join(above).encode()))
-            with closing(parser.parse_all(_chunks(stream, file, size), hints)) as chunks:
-                for parsed in chunks:
-                    if parsed.fault:
-                        raise parsed.fault(f"{file}, row {row + parsed.rows}")
-                    yield Part(parsed.columns, row + parsed.numbers, raw.tell() / size)
-                    row += parsed.rows
+            jobs = ((chunk, hints.numeric, hints.decimal or ".") for chunk in _chunks(stream, file, size))
+            for parsed in map_ahead(lambda job: parser.parse(*job), jobs):
+                if parsed.fault:
+                    raise parsed.fault(f"{file}, row {row + parsed.rows}")
+                yield Part(parsed.columns, row + parsed.numbers, raw.tell() / size)
+                row += parsed.rows
 
     return Table(file, header.columns, parts, notes=header.notes, european=delimiter == ";")
 
@@ -111,19 +108,6 @@ class _Parsed:
 class _Parser:
     delimiter: str
     columns: list[str]
-
-    def parse_all(self, chunks: Iterator[memoryview], hints: Hints) -> Generator[_Parsed, None, None]:
-        for chunk in islice(chunks, 1):
-            yield self.parse(chunk, set(), ".")
-        threads = min(thread_count(), _MOST_THREADS)
-        pending: deque[Future[_Parsed]] = deque()
-        with ThreadPoolExecutor(threads) as executor:
-            for chunk in chunks:
-                pending.append(executor.submit(self.parse, chunk, set(hints.numeric), hints.decimal or "."))
-                if len(pending) > threads:
-                    yield pending.popleft().result()
-            while pending:
-                yield pending.popleft().result()
 
     def parse(self, chunk: memoryview, numeric: set[str], decimal: str) -> _Parsed:
         odd: list[pa.csv.InvalidRow] = []

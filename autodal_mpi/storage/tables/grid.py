@@ -69,13 +69,18 @@ def first_lines(lines: Iterator[str]) -> list[str]:
 
 
 def delimiter_of(lines: Sequence[str]) -> str:
-    import clevercsv
-
     filled = [line.strip("\ufeff\r\n") for line in lines if line.strip()]
     if filled and (told := re.fullmatch(r'"?sep=(.)"?', filled[0])):
         return told[1]
     sample = "\n".join(line[:_SNIFF_CHARACTERS] for line in filled).replace("\0", "")
-    dialect = clevercsv.Detector().detect(sample, delimiters=list(",;\t|"))
+    candidates = [delimiter for delimiter in ",;\t|" if delimiter in sample]
+    if not candidates:
+        return " " if all(" " in line.strip() for line in filled) else ","
+    if len(candidates) == 1:
+        return candidates[0]
+    import clevercsv
+
+    dialect = clevercsv.Detector().detect(sample, delimiters=candidates)
     return (dialect and dialect.delimiter) or ","
 
 
@@ -123,7 +128,7 @@ def find_header(head: list[Row], file: str, options: DataOptions, expected: Sequ
         return Header([f"x{index}" for index in range(len(head[0][1]))], head[0][0] - 1)
     filled = [sum(bool(cell.strip()) for cell in cells) for _, cells in head]
     usual = median_high(filled)
-    position = next(index for index, count in enumerate(filled) if count > usual / 2)
+    position = next(i for i, (_, cells) in enumerate(head) if 2 * filled[i] + (len(cells) >= usual) > usual)
     recognised = False
     for index, (_, cells) in enumerate(head):
         if recognised := has_names(cells, expected):

@@ -14,9 +14,10 @@ from autodal_mpi.storage.options import DataOptions
 from autodal_mpi.storage.ranges import Ranges
 from autodal_mpi.storage.schema import CATEGORY, KEPT, NUMBER, UNUSED, Column, Schema
 from autodal_mpi.storage.tables import arrow, cells
-from autodal_mpi.storage.tables.converters import Converter, is_id_name
+from autodal_mpi.storage.tables.converters import Converter
 from autodal_mpi.storage.tables.grid import UNNAMED
 from autodal_mpi.storage.tables.reader import Block, Names, Reader, check_roles
+from autodal_mpi.storage.tables.row_numbers import Suspect, is_id_name
 from autodal_mpi.storage.tables.sources import Source, reading
 from autodal_mpi.storage.tables.table import Hints, Part, Table
 from autodal_mpi.storage.tables.table_files import open_table
@@ -39,6 +40,7 @@ class TableReader(Reader):
         else:
             self._plan(self._first)
         self.inputs = [converter.column for converter in self._converters.values()]
+        self._suspects = {name: Suspect(name) for name, item in self._converters.items() if not item.chosen}
 
     def _plan(self, table: Table) -> None:
         options, names = self._options, Names(table.columns, table.file)
@@ -74,7 +76,7 @@ class TableReader(Reader):
         if not self._converters:
             raise InputError(
                 f"{table.file} has no column to learn from. Its columns are {listed(table.columns)}. "
-                "They must be separated by commas, semicolons, tabs or bars."
+                "They must be separated by commas, semicolons, tabs, bars or single spaces."
             )
 
     def _follow(self, schema: Schema, table: Table) -> None:
@@ -157,8 +159,13 @@ class TableReader(Reader):
         for position, (name, converter) in enumerate({} if self._predicting else self._converters.items()):
             if converter.kind != NUMBER:
                 block.carried[name] = arrow.packed(arrow.as_strings(columns[name]))
-            elif converter.may_count_rows(block.values[:, position], first_row):
-                block.carried[name] = block.values[:, position]
+                self._suspects.pop(name, None)
+            elif name in self._suspects:
+                # Row numbers start again in each file, so only the first can show them.
+                if table is self._first and not self._suspects[name].add(block.values[:, position]):
+                    del self._suspects[name]
+                else:
+                    block.carried[name] = block.values[:, position]
         if schema.label in columns:
             block.labels = arrow.distinct(arrow.as_strings(columns[schema.label]))
         if schema.id:
@@ -191,8 +198,14 @@ class TableReader(Reader):
 
     def finish(self, ranges: Ranges) -> None:
         super().finish(ranges)
-        for position, converter in enumerate(self._converters.values()):
-            converter.finish(ranges.low[position], ranges.high[position], alone=len(self.inputs) == 1)
+        for converter in self._converters.values():
+            converter.finish()
+        for name, suspect in self._suspects.items() if len(self.inputs) > 1 else ():
+            column = self._converters[name].column
+            if suspect.counts_rows():
+                column.kind, column.note = KEPT, "looks like a row number or an id"
+            elif suspect.never_repeats():
+                column.note = "no two rows are alike, so if it is an id, name it with --id or --keep"
 
     def recode(self, values: np.ndarray) -> np.ndarray:
         values, first = super().recode(values), len(self.schema.numbers)

@@ -25,7 +25,9 @@ def read_sheet(
         names = [item.name for item in workbook.sheets_metadata if item.visible == SheetVisibleEnum.Visible]
         if sheet is not None and sheet not in workbook.sheet_names:
             raise InputError(f"{path} has no sheet {quoted(sheet)}. Its sheets are {listed(workbook.sheet_names)}.")
-        sheets = [workbook.get_sheet_by_name(name) for name in (names if sheet is None else [sheet])]
+        sheets = [
+            workbook.get_sheet_by_name(name, load_merged_cells=False) for name in (names if sheet is None else [sheet])
+        ]
     sheets = [item for item in sheets if item.height]
     if len(sheets) <= 1:
         return _rows(sheets[0]) if sheets else iter(()), []
