@@ -7,7 +7,7 @@ part, in the same order. Parts differ in difficulty, so only differences on the 
 import numpy as np
 
 STANDARD_ERRORS = 2.0
-PRIOR_SPREAD = 0.1  # of the incumbent's loss: stands in for the spread of differences, which one part cannot show
+PRIOR_SPREAD = 0.01  # of the incumbent's loss: stands in for the spread of differences, which one part cannot show
 
 
 def survivors(losses: np.ndarray, incumbent: np.ndarray) -> np.ndarray:
