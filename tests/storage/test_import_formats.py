@@ -103,6 +103,15 @@ def test_a_mixed_table_in_any_format(load, tmp_path, shrink_blocks, name):
     assert name == "a.tsv.gz" or pool.label_fingerprint == expected.label_fingerprint
 
 
+@pytest.mark.parametrize("name", ["a.h5", "a.csv", "a.parquet", "a.XLSX", "a.arff"])
+def test_a_fresh_process_loads_only_the_library_that_the_format_needs(python, tmp_path, name):
+    (ARRAY_WRITERS | TABLE_WRITERS)[name](tmp_path / name)
+    script = f"import sys; from autodal_mpi import api; api.import_data({name!r}, 'pool.h5'); print(*sys.modules)"
+    output = python("-c", script).stdout
+    assert "120 rows" in output
+    assert not {"pandas", "scipy", "numba", "pyarrow" if name == "a.h5" else "sklearn"} & set(output.split())
+
+
 def test_bare_arrays(load, tmp_path, any_blocks):
     np.save(tmp_path / "c.npy", X)
     np.save(tmp_path / "f.npy", np.asfortranarray(X))

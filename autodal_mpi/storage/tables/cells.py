@@ -21,7 +21,7 @@ _WITH_UNIT = re.compile(r"[<>~≤≥]? ?[-+]?\d[\d.,]* ?[^\d\s]{0,8}")
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 _TIME = r"\d\d?:\d\d(:\d\d([.,]\d+)?)?( ?[ap]m)?( ?(z|utc|gmt|[-+]\d\d(:?\d\d)?))?"
-_DAY_AND_MONTH = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(?:\d{4}|\d\d)\b")
+_DAY_AND_MONTH = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)\b")
 _DAY = (
     r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d{4}-(0\d|1[012])|\d\d?[-/]\d\d?[-/](\d\d){1,2}|\d\d?\.\d\d?\.\d{4}|\d\d\.\d\d\.\d\d|"
     rf"([a-z]{{3,9}},? )?(\d\d?(st|nd|rd|th|\.)?[- ]?{_MONTH},?[- ]?|{_MONTH} \d\d?(st|nd|rd|th)?,? )(\d\d){{1,2}}"
@@ -117,16 +117,18 @@ def seconds_in(cell: str, order: str | None) -> float | None:
     if not is_date(cell):
         return None
     if match := _DAY_AND_MONTH.match(cell):
-        first, second = int(match[1]), int(match[3])
-        if first != second and (order is None or (second if order == "dmy" else first) > 12):
+        day, month = (int(match[1]), int(match[3]))[:: -1 if order == "mdy" else 1]
+        if month > 12 or (order is None and day != month):
             return None
+        century = "" if len(match[4]) == 4 else "19" if match[4] >= "69" else "20"  # as POSIX has it
+        cell = f"{century}{match[4]}-{month:02}-{day:02}{cell[match.end() :]}"
     try:
         moment = datetime.fromisoformat(cell.upper())
     except ValueError:
         from dateutil import parser
 
         try:
-            moment = parser.parse(cell.upper(), default=_EPOCH, dayfirst=bool(match) and order == "dmy")
+            moment = parser.parse(cell.upper(), default=_EPOCH)
         except (ValueError, OverflowError):
             return None
     return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()

@@ -12,7 +12,7 @@ from typing import IO
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
+from pyarrow import csv
 
 from autodal_mpi.errors import InputError
 from autodal_mpi.storage import limits
@@ -110,7 +110,7 @@ class _Parser:
     columns: list[str]
 
     def parse(self, chunk: memoryview, numeric: set[str], decimal: str) -> _Parsed:
-        odd: list[pa.csv.InvalidRow] = []
+        odd: list[csv.InvalidRow] = []
         try:
             columns = self._read(chunk, numeric, decimal, odd)
         except pa.ArrowInvalid:
@@ -136,21 +136,21 @@ class _Parser:
         return _Parsed(columns, numbers, rows)
 
     def _read(self, chunk: memoryview, numeric: set[str], decimal: str, odd: list) -> list[pa.Array]:
-        def on_odd_row(row: pa.csv.InvalidRow) -> str:
+        def on_odd_row(row: csv.InvalidRow) -> str:
             odd.append(row)
             return "skip" if self._is_blank(row.text) else "error"
 
         number, text = pa.float64(), pa.large_string()
-        table = pa.csv.read_csv(
+        table = csv.read_csv(
             pa.BufferReader(pa.py_buffer(chunk)),
-            pa.csv.ReadOptions(use_threads=False, block_size=len(chunk) + 1, column_names=self.columns),
-            pa.csv.ParseOptions(
+            csv.ReadOptions(use_threads=False, block_size=len(chunk) + 1, column_names=self.columns),
+            csv.ParseOptions(
                 delimiter=self.delimiter,
                 newlines_in_values=True,
                 ignore_empty_lines=False,
                 invalid_row_handler=on_odd_row,
             ),
-            pa.csv.ConvertOptions(
+            csv.ConvertOptions(
                 column_types={name: number if name in numeric else text for name in self.columns},
                 null_values=_NULLS,
                 decimal_point=decimal,

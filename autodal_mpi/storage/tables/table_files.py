@@ -80,8 +80,9 @@ def _arff(path: str, encoding: str) -> Table:
 
 
 def _parquet(path: str) -> Table:
+    from pyarrow.parquet import ParquetFile
 
-    file = pa.parquet.ParquetFile(path, pre_buffer=False, buffer_size=1 << 16)
+    file = ParquetFile(path, pre_buffer=False, buffer_size=1 << 16)
     groups = map(file.metadata.row_group, range(file.num_row_groups))
     size = max(sum(group.total_byte_size for group in groups), file.metadata.num_rows * file.metadata.num_columns)
     limits.check_unpacked(size, os.path.getsize(path), str(path))
