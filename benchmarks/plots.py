@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -16,7 +17,7 @@ def panels(path: Path, titles: Sequence[str], columns: int) -> Iterator[list[Axe
     figure = Figure((max(7.0, 3.4 * columns), 2.6 * rows + 0.7), layout="constrained")
     axes = [figure.add_subplot(rows, columns, index + 1, title=title) for index, title in enumerate(titles)]
     yield axes
-    entries = {}
+    entries: dict[str, Artist] = {}
     for panel in axes:
         panel.grid(alpha=0.25)
         panel.set_axisbelow(True)

@@ -1,6 +1,7 @@
 """The paper's figures 2 to 5, and its ablation, drawn from whatever has been measured."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,7 +14,7 @@ from benchmarks.reproduce.protocol import ABNORMAL, RECALLS, Task
 COLOURS = dict(zip(SHOWN, ("black", "C3", "C0", "C1", "C2", "C4", "C5", "C9"), strict=True))
 
 
-def style(method: str) -> dict[str, str]:
+def style(method: str) -> dict[str, Any]:
     return {"color": COLOURS[method], "label": NAMES[method]}
 
 

@@ -1,9 +1,8 @@
 """Doing one task: a method gets its labels and predicts every row, and the predictions are scored."""
 
-import csv
 import math
-import os
 import tempfile
+import time
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ import h5py
 import numpy as np
 from sklearn.metrics import balanced_accuracy_score, precision_recall_curve
 
+from autodal_mpi import api
 from benchmarks.campaign import UNKNOWN, campaign, random_start, with_labels
 from benchmarks.process import ONE_THREAD, PEER_PYTHON, ROOT, measure
 from benchmarks.reproduce.inputs import held_out_patients, input_path
@@ -81,8 +81,6 @@ class Attempt:
         return {**settings, "overrides": {"kernel": "rbf" if task.method == "paper-rbf" else "knn", **fixed}}
 
     def simulate(self, pool: Path) -> Path:
-        from autodal_mpi import api
-
         run, budget = self.scratch / "run.h5", self.total - self.start
         api.simulate(pool, run, budget=budget, initial=self.start, seed=self.task.run, quiet=True, **self.settings())
         if self.task.method != "default":
@@ -96,14 +94,9 @@ class Attempt:
         """Their beats are in no pool and no graph."""
         if self.task.method in AUTOML:
             return self.automl().predicted[self.held_out]
-        from autodal_mpi import api
-
-        features, pool, new = read_arrays(self.pool)[0], self.scratch / "pool.h5", self.scratch / "new.npy"
+        features, pool = read_arrays(self.pool)[0], self.scratch / "pool.h5"
         write_arrays(pool, features[~self.held_out], self.labels[~self.held_out])
-        np.save(new, features[self.held_out])
-        api.predict(self.simulate(pool), new, output := self.scratch / "predicted.csv", quiet=True)
-        with output.open(newline="", encoding="utf-8-sig") as file:
-            return np.array([line["label"] for line in csv.DictReader(file)])
+        return np.array(api.predict(self.simulate(pool), features[self.held_out], quiet=True)["label"], str)
 
     def figures(self) -> dict[str, Any]:
         if self.task.data == "patients":
@@ -130,7 +123,7 @@ def precisions(positive: np.ndarray, probability: np.ndarray) -> list[float]:
 
 
 def perform(task: Task, protocol: Protocol, folder: Path) -> dict[str, Any]:
-    before = sum(os.times()[:4])
+    started = time.perf_counter()
     with tempfile.TemporaryDirectory() as scratch:
         figures = Attempt(task, protocol, input_path(folder, task.data), Path(scratch)).figures()
-    return {"task": task, "accuracy": 1 - figures["error"], **figures, "cpu_seconds": sum(os.times()[:4]) - before}
+    return {"task": task, "accuracy": 1 - figures["error"], **figures, "seconds": time.perf_counter() - started}

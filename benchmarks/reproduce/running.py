@@ -28,7 +28,7 @@ def attempt(protocol: Protocol, folder: Path, deadline: float, task: Task) -> bo
         except Exception as error:  # one method's failure must not cost the other runs
             print(f"{task.name} failed: {error!r}", file=sys.stderr, flush=True)
             return False
-        print(f"{task.name}: accuracy {record['accuracy']:.2%}, {record['cpu_seconds']:.1f} CPU seconds", flush=True)
+        print(f"{task.name}: accuracy {record['accuracy']:.2%}, {record['seconds']:.1f} s", flush=True)
     return True
 
 
