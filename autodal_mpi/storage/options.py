@@ -3,6 +3,8 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from autodal_mpi.errors import InputError
+
 
 @dataclass(frozen=True)
 class DataOptions:
@@ -18,6 +20,12 @@ class DataOptions:
     dates: str | None = None  # "dmy" or "mdy"
     encoding: str = "utf-8"
     sheet: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"decimal must be '.' or ',', not {self.decimal!r}")
+        if self.dates not in (None, "dmy", "mdy"):
+            raise InputError(f"dates must be 'dmy' or 'mdy', not {self.dates!r}")
 
     def to_json(self) -> dict[str, Any]:
         return {name: list(value) if isinstance(value, tuple) else value for name, value in asdict(self).items()}

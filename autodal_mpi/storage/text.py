@@ -40,10 +40,13 @@ def as_text(array: np.ndarray) -> list[str]:
         return ["" if cell == "nan" else cell.removesuffix(".0") for cell in cells]
     if array.dtype.kind == "M":
         return array.astype(str).tolist()
-    return [
-        cell.decode(errors="backslashreplace") if isinstance(cell, bytes) else "" if cell is None else str(cell)
-        for cell in array.tolist()
-    ]
+    return list(map(str if array.dtype.kind in "biu" else _cell_text, array.tolist()))
+
+
+def _cell_text(cell: object) -> str:
+    if isinstance(cell, bytes):
+        return cell.decode(errors="backslashreplace")
+    return cell if isinstance(cell, str) else "" if str(cell) in ("None", "nan", "<NA>") else str(cell)
 
 
 def quoted(cell: str) -> str:

@@ -53,7 +53,14 @@ def matlab_73(path, **arrays):
 
 
 def arff(path):
-    kinds = ["integer", "real", "string", "{True,False}", "{Oslo,'New York',Lima}", "{sick,well}"]
+    kinds = [
+        "integer",
+        "integer",
+        'date "yyyy-MM-dd HH:mm:ss"',
+        "{True,False}",
+        "{Oslo,'New York',Lima}",
+        "{sick,well}",
+    ]
     header = "".join(f"@attribute '{name}' {kind}\n" for name, kind in zip(FRAME, kinds, strict=True))
     rows = [",".join("?" if pd.isna(cell) else f"'{cell}'" for cell in row) for row in FRAME.itertuples(index=False)]
     path.write_text(f"% a comment\n@relation visits\n{header}@data\n" + "\n".join(rows))
@@ -120,6 +127,23 @@ def test_bare_arrays(load, tmp_path, any_blocks):
         pool = load(source)
         np.testing.assert_array_equal(pool.features_at(range(120)), X.astype(np.float32))
         assert pool.label_names == []
+
+
+def test_sparse_arff_and_its_errors(load, save):
+    header = "@relation r\n@attribute 'a real' real\n@attribute b {1,2,3}\n@attribute label {x,y}\n@data\n"
+    pool = load(save(header + "{0 1.5,2 y}\n{1 3}\n", "a.arff"))
+    assert pool.originals([0, 1]) == {"a real": ["1.5", "0"], "b": ["1", "3"]}
+    assert (pool.schema.feature_names, pool.label_codes_at([0, 1]).tolist()) == (["a real", "b=3"], [1, 0])
+    with pytest.raises(InputError, match=r"a\.arff, line 8, column 'a real': 'two'"):
+        load(save(header + "1,1,x\n% a comment\ntwo,1,x\n", "a.arff"))
+
+
+def test_python_objects_with_gaps(load):
+    labels = np.array(["a", None, np.nan, pd.NA, 1, 1.0], object)
+    assert load({"X": X[:6], "y": labels}).label_counts == {"1": 2, "a": 1}
+    assert load(pd.DataFrame({"x": X[:6, 0], "label": labels})).label_counts == {"1": 2, "a": 1}
+    pool = load(pa.table({"x": X[:2, 0], "picture": [b"\x89PNG\xff"] * 2, "label": [b"a", None]}))
+    assert (pool.columns, pool.label_counts) == (1, {"a": 1})
 
 
 def test_several_files_make_one_pool(load, tmp_path):

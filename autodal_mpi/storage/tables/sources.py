@@ -26,6 +26,7 @@ _SUFFIXES = {
     "workbook": (".xlsx", ".xlsm", ".xls", ".ods"),
     "arff": (".arff", ".arff.gz"),
     "pickle": (".pkl", ".pickle", ".joblib", ".pt", ".pth", ".pkl.gz"),
+    "other": (".json", ".jsonl", ".zip", ".tar", ".tar.gz", ".feather", ".rds", ".rdata", ".sav", ".dta"),
 }
 _ARRAY_FORMATS = ("hdf5", "matlab", "npy", "npz", "mapping")
 
@@ -63,6 +64,8 @@ def format_of(source: Source) -> str:
     form = next((form for form, ends in _SUFFIXES.items() if path.name.lower().endswith(ends)), "delimited")
     if form == "pickle":
         raise InputError(f"{path} is a pickle, and opening one can run any code. Save the data as Parquet or NPZ.")
+    if form == "other":
+        raise InputError(f"{path}: autodal reads CSV, TSV, xlsx, ARFF, Parquet, HDF5, MATLAB, NPY and NPZ files")
     return form
 
 

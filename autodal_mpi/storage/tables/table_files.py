@@ -1,6 +1,7 @@
 """Opening each kind of table: CSV, workbooks, ARFF, Parquet, data frames and pools."""
 
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, islice
 
@@ -21,6 +22,8 @@ from autodal_mpi.storage.tables.table import Hints, Part, Table
 from autodal_mpi.storage.text import as_text, listed, quoted
 
 _TEXT_CELLS = 1 << 20  # in a part that passes through Python objects
+# Read as text, since liac-arff knows no dates, cuts 1.5 to 1 in an integer column, and names no column in errors.
+_ARFF_SCALAR = re.compile(r"""^(\s*@attribute\s+(?:'[^']*'|"[^"]*"|\S+)\s+)(?:integer|real|numeric|date)\b.*""", re.I)
 
 
 def open_table(source: Source, form: str, options: DataOptions, expected: Sequence[str]) -> Table:
@@ -63,7 +66,7 @@ def _arff(path: str, encoding: str) -> Table:
         with grid.unpacked(path) as streams:
             for line in grid.text_lines(*streams, encoding, str(path)):
                 line_number += 1
-                yield line.removeprefix("\ufeff")
+                yield _ARFF_SCALAR.sub(r"\1string", line.removeprefix("\ufeff"))
 
     def rows() -> Iterator[grid.Row]:
         try:
@@ -94,7 +97,7 @@ def _frame(frame: Source) -> Table:
         frame = frame.reset_index(drop=not any(frame.index.names)).rename(columns=str)
         grid.column_names(list(frame.columns), name_of(frame))
         for name in frame.columns[frame.dtypes == "object"]:
-            if not isinstance(frame[name].iloc[0], list | np.ndarray):
+            if not any(isinstance(cell, list | np.ndarray) for cell in frame[name].dropna().iloc[:1]):
                 frame[name] = frame[name].astype("string")
     table = pa.table(frame)
     return _typed(name_of(frame), lambda rows: iter(table.to_batches(rows)), len(table), "position")
@@ -113,7 +116,7 @@ def _typed(file: str, batches: Callable[[int], Iterator[pa.RecordBatch]], total:
             widths[name] = width = pc.max(pc.list_value_length(column)).as_py() or 0
             limits.check_columns(width, file)
             table.vectors[name] = [f"{name}{index}" for index in range(width)]
-        elif not pa.types.is_nested(column.type) and not pa.types.is_binary(column.type):
+        elif _is_scalar(column):
             widths[name] = None
         if pa.types.is_dictionary(column.type):
             table.categorical.add(name)
@@ -139,6 +142,14 @@ def _typed(file: str, batches: Callable[[int], Iterator[pa.RecordBatch]], total:
             yield Part(columns, numbers, done / total)
 
     return table
+
+
+def _is_scalar(column: pa.Array) -> bool:
+    try:
+        arrow.as_strings(column)
+    except pa.ArrowException:
+        return False
+    return True
 
 
 def _is_vector(kind: pa.DataType) -> bool:
