@@ -11,6 +11,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+import small_campaign
 
 BIN = Path(sys.executable).parent
 TIMEOUT = 300  # only ends a hang; no test depends on speed
@@ -117,3 +118,12 @@ def python(flavour, tmp_path):
 def shared_autodal():
     """For fixtures that outlive one test; pass `cwd`."""
     return Program([BIN / "autodal"])
+
+
+@pytest.fixture(scope="session")
+def unbroken(shared_autodal, tmp_path_factory):
+    """The bits of the small campaign when one process runs it without a break."""
+    folder = small_campaign.lay_out(tmp_path_factory.mktemp("unbroken"))
+    shared_autodal(*small_campaign.RUN, cwd=folder)
+    assert len(small_campaign.labels(folder / "run.h5")) == small_campaign.BUDGET
+    return small_campaign.bits(folder / "run.h5")

@@ -1,6 +1,10 @@
 """Imports run down the layers, each library has one home, and light commands stay light."""
 
 import ast
+import configparser
+import re
+import sys
+from importlib import metadata
 from pathlib import Path
 
 import pytest
@@ -64,3 +68,18 @@ def test_help_and_inspect_import_neither_numba_nor_scikit_learn_nor_mpi(autodal,
     packages = {line.rpartition("|")[2].strip().partition(".")[0] for line in log.splitlines()}
     assert "autodal_mpi" in packages
     assert packages.isdisjoint({"numba", "llvmlite", "sklearn", "mpi4py"})
+
+
+def test_every_library_that_the_package_imports_is_declared():
+    setup = configparser.ConfigParser()
+    setup.read(ROOT / "setup.cfg")
+    requirements = setup["options"]["install_requires"] + setup["options.extras_require"]["optuna"]
+    declared = set(re.findall(r"^[\w-]+", requirements, re.MULTILINE))
+    providers = metadata.packages_distributions()
+
+    def undeclared(path, name):
+        provided_by = {each.lower().replace("_", "-") for each in providers.get(name[0], [])}
+        # llvmlite is the half of Numba that its extensions use.
+        return name[0] not in {*sys.stdlib_module_names, "autodal_mpi", "llvmlite"} and not provided_by & declared
+
+    assert offences(undeclared) == []
