@@ -20,7 +20,7 @@ from autodal_mpi.errors import InputError, Stopped
 from autodal_mpi.storage import runfile
 from autodal_mpi.storage.lease import Lease
 from autodal_mpi.storage.pool import Pool
-from autodal_mpi.storage.run import LastFit, Map, Questions, Run
+from autodal_mpi.storage.run import Doubts, LastFit, Map, Questions, Run
 
 SAVE_SECONDS = 2.0  # between saves of answers that can be replayed
 _COSTS = ("seconds", "phase/select", "bytes", "waited")
@@ -105,7 +105,8 @@ class Campaign:
         if self.oracles.simulation:
             figures |= self.oracles.simulation.figures(self.model.confusion())
         last = LastFit(len(run.history), fit.best, before, fit.state)
-        run.add_round(last, figures, fit.evaluations, fit.sample_classes, fit.doubt, fit.suggested)
+        unscored = np.full(len(run.labels), np.nan), np.full(len(run.labels), -1)  # doubts wait for the last fit
+        run.add_round(last, figures, fit.evaluations, fit.sample_classes, *unscored)
         loaded = {name: sys.modules[name].__version__ for name in _LIBRARIES if name in sys.modules}
         run.versions = {"python": platform.python_version(), **loaded}
 
@@ -147,6 +148,9 @@ class Campaign:
         if not self._predictions_are_stored():
             if not self.model.scored_everywhere:
                 self.model.restore(everywhere=True)
+            doubt, suggested = self.model.learner.doubts()
+            names = run.names(run.labels.class_)
+            run.doubts = Doubts.of(run.labels.row, label=names, doubt=doubt, suggested=run.names(suggested))
             overview = self.model.learner.overview()
             run.overview = Map.of(overview.rows, position=overview.positions, class_=overview.classes)
             predictions = self.model.learner.predictions()
