@@ -32,8 +32,6 @@ class Fit:
     evaluations: list[Evaluation]  # empty in a round that kept the last search's result
     state: dict[str, Any]  # plain JSON; the next round's fit starts from it
     sample_classes: np.ndarray  # predicted classes of a fixed sample of rows, to see how much they move
-    doubt: np.ndarray  # per known label: the model's held-out probability that it is wrong, NaN if not scored
-    suggested: np.ndarray  # per known label: the class predicted with that label held out, -1 if not scored
     seconds: dict[str, float]  # per phase
 
 

@@ -1,0 +1,135 @@
+"""What a rank computes on a shard under `--method auto`."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from autodal_mpi.campaign.learning.auto_space import representation_of
+from autodal_mpi.campaign.learning.shards import Layout
+from autodal_mpi.campaign.learning.worker import Worker
+from autodal_mpi.campaign.records import Params
+from autodal_mpi.model.blend import softmax
+from autodal_mpi.model.encoding import View
+from autodal_mpi.model.graph import Graph, scale_free_graph
+from autodal_mpi.model.members import Member
+from autodal_mpi.model.neighbours import Neighbours, find_neighbours, nearest_in, with_guests
+from autodal_mpi.model.spreading import spread
+
+
+@dataclass(frozen=True)
+class Part:
+    """A run of slots: a shard, or the slice at its start on which candidates are tried."""
+
+    start: int
+    stop: int
+    most_neighbours: int
+    whole: bool = True
+
+    def view(self, worker: Worker, params: Params) -> View:
+        representation = representation_of(params)
+
+        def read(start: int, stop: int) -> np.ndarray:
+            return worker.pool.features(self.start + start, self.start + stop)
+
+        def build() -> View:
+            return worker.encoder(representation).view(read, self.stop - self.start, codes=self.whole)
+
+        return worker.store.get(self._name("view", representation), representation, View, build)
+
+    def neighbours(self, worker: Worker, params: Params) -> Neighbours:
+        dimensions = min(int(params["dimensions"]), worker.pool.columns)
+        version = representation_of(params), dimensions, self.most_neighbours
+
+        def build() -> Neighbours:
+            return find_neighbours(self.view(worker, params).points(dimensions), self.most_neighbours)
+
+        return worker.store.get(self._name("neighbours", version), version, Neighbours, build, lasting=self.whole)
+
+    def graph(self, worker: Worker, params: Params, only: np.ndarray | None = None) -> "Labelled":
+        """With the replicated labels, or `only` those at these positions among them, attached."""
+        found, labels, k = self.neighbours(worker, params), worker.labels, int(params["k"])
+        own, places, guests = labels.split(np.arange(self.start, self.stop), only)
+        points = labelled_view(worker, params).points(int(params["dimensions"]))[guests]
+        lists = with_guests(found, self.view(worker, params).tiles, points, k)
+        graph = scale_free_graph(*lists, k, float(params["width"]), local=params["kernel"] == "knn")
+        positions = np.concatenate([own, labels.replicated[guests]])
+        nodes = np.concatenate([found.node_of[places], np.arange(len(found.node_of), len(graph))])
+        order = np.argsort(positions)
+        return Labelled(graph, found.node_of, nodes[order], positions[order], points)
+
+    def _name(self, what: str, version: object) -> str:
+        """A shard is kept in one representation. Slices are small, and the search returns to many of theirs."""
+        return f"{what} {self.start} {self.stop} {'' if self.whole else version}"
+
+
+@dataclass(frozen=True)
+class Labelled:
+    graph: Graph
+    node_of: np.ndarray  # by row of the part
+    nodes: np.ndarray  # the labelled ones
+    positions: np.ndarray  # of their labels
+    guests: np.ndarray  # the points of the last nodes
+
+
+def labelled_view(worker: Worker, params: Params) -> View:
+    representation = representation_of(params)
+    return worker.memo(representation, lambda: worker.encoder(representation).view_of(worker.labels.features))
+
+
+@dataclass(frozen=True)
+class Blend:
+    """The fitted model."""
+
+    layout: Layout
+    params: Params
+    most_neighbours: int
+    members: dict[str, Member]
+    weights: dict[str, float]
+    sharpness: float
+
+    def spread(self, worker: Worker, shard: int) -> tuple[np.ndarray, np.ndarray]:
+        part = self._part(shard)
+        labelled = part.graph(worker, self.params)
+        scores = self._spread(worker, labelled).take(labelled.node_of, axis=0)
+        unreached = labelled.graph.hops(labelled.nodes)[labelled.node_of] < 0
+        return self._blend(worker, scores, part.view(worker, self.params)), unreached
+
+    def extend(self, worker: Worker, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A new row takes the mean spreading score of its neighbours in the first shard."""
+        points, scores, unreached = worker.memo(("first shard", worker.fit_name), lambda: self._first_shard(worker))
+        view = worker.encoder(representation_of(self.params)).view_of(features)
+        nearest, distances = nearest_in(points, view.points(points.shape[1]), min(int(self.params["k"]), len(points)))
+        weights = np.exp(
+            (distances[:, :1] - distances) / (2 * float(self.params["width"]) ** 2 * distances[:, -1:] + 1e-30)
+        )
+        inherited = np.einsum("ik,ikc->ic", weights / weights.sum(axis=1, keepdims=True), scores[nearest])
+        return self._blend(worker, inherited, view), unreached[nearest].all(axis=1)
+
+    def points(self, worker: Worker, shard: int, places: np.ndarray) -> np.ndarray:
+        return self._part(shard).view(worker, self.params).points_at(places)
+
+    def embed(self, worker: Worker, features: np.ndarray) -> np.ndarray:
+        return worker.encoder(representation_of(self.params)).view_of(features, codes=False).points()
+
+    def _part(self, shard: int) -> Part:
+        return Part(*self.layout.spans(shard)[0], self.most_neighbours)
+
+    def _spread(self, worker: Worker, labelled: Labelled) -> np.ndarray:
+        targets = worker.labels.targets(labelled.positions)
+        if not self.weights["spreading"]:
+            return np.zeros((len(labelled.graph), targets.shape[1]), np.float32)
+        return spread(labelled.graph, labelled.nodes, targets, float(self.params["mu"]), float(self.params["gamma"]))
+
+    def _blend(self, worker: Worker, spreading: np.ndarray, view: View) -> np.ndarray:
+        total = np.multiply(spreading.T, np.float32(self.weights["spreading"] * self.sharpness), order="C")
+        total += (self.sharpness * worker.labels.shares[:, None]).astype(np.float32)
+        for name, member in self.members.items():
+            total += np.float32(self.weights[name] * self.sharpness) * member.scores(view)
+        return softmax(total)
+
+    def _first_shard(self, worker: Worker) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        part = self._part(0)
+        labelled = part.graph(worker, self.params)
+        points = part.view(worker, self.params).points(labelled.guests.shape[1])[np.argsort(labelled.node_of)]
+        unreached = labelled.graph.hops(labelled.nodes) < 0
+        return np.concatenate([points, labelled.guests]), self._spread(worker, labelled), unreached

@@ -1,0 +1,66 @@
+"""The hyperparameters of `--method auto`."""
+
+import math
+
+from autodal_mpi.errors import InputError
+from autodal_mpi.model.encoding import COMPONENTS, Representation
+from autodal_mpi.model.scaling import SCALINGS
+from autodal_mpi.search.space import Choice, Integer, Params, Real, Space, Variable
+from autodal_mpi.settings import Settings
+
+USUAL: Params = {
+    "scaling": "mixed",
+    "distance": "euclidean",
+    "dimensions": 32,
+    "kernel": "knn",
+    "k": 10,
+    "width": 0.4,
+    "mu": 0.01,
+    "gamma": 10.0,
+    "depth": 1,
+    "units": 32,
+}
+OTHER_STARTS: list[Params] = [{"dimensions": 8}, {"scaling": "none"}, {"scaling": "none", "distance": "cosine"}]
+MEMBERS = ("spreading", "forest", "focused", "kernel", "linear")
+ON_REQUEST = ("neural",)
+SWITCH_COST, MOVE_COST = 1.0, 3.0  # in wrong labels
+
+
+def members_of(settings: Settings) -> list[str]:
+    """From `--set members=A,B`, or `members=+A` to add to the usual ones. Spreading is always among them."""
+    text = settings.overrides.get("members", ",".join(MEMBERS))
+    names = {"spreading", *(MEMBERS if text.startswith("+") else ()), *map(str.strip, text.lstrip("+").split(","))}
+    if unknown := sorted(names - {*MEMBERS, *ON_REQUEST}):
+        raise InputError(f"there is no member {unknown[0]!r}; choose from {', '.join(MEMBERS + ON_REQUEST)}")
+    return [name for name in MEMBERS + ON_REQUEST if name in names]
+
+
+def auto_space(settings: Settings) -> Space:
+    variables: list[Variable] = [
+        Choice("scaling", SCALINGS),
+        Choice("distance", ("euclidean", "cosine")),
+        Choice("dimensions", (4, 8, 16, 32, 64), on_request=(2, 128, 256)),
+        Choice("kernel", ("knn", "rbf")),
+        Integer("k", 5, 20, log=True, limits=(1, 100)),
+        Real("width", 0.25, 1, log=True, limits=(0.01, 100)),
+        Real("mu", 0.002, 0.1, log=True, limits=(1e-4, 100)),
+        Real("gamma", 0.3, 30, log=True, limits=(0, 1000)),
+    ]
+    if "neural" in members_of(settings):
+        variables += [Integer("depth", 1, 3, limits=(1, 8)), Integer("units", 8, 128, log=True, limits=(1, 1024))]
+    return Space(variables).restrict({name: text for name, text in settings.overrides.items() if name != "members"})
+
+
+def most_neighbours(space: Space) -> int:
+    return int(next(variable for variable in space.variables if variable.name == "k").decode(1.0))
+
+
+def representation_of(params: Params) -> Representation:
+    return Representation(str(params["scaling"]), str(params["distance"]), max(int(params["dimensions"]), COMPONENTS))
+
+
+def departure(space: Space, params: Params, labels: int) -> float:
+    """A loss term for leaving the usual setting. Without it, a search on few labels fits their noise."""
+    usual = space.complete([USUAL])[0]
+    moves = zip(space.free, space.encode(params), space.encode(usual), strict=True)
+    return math.fsum(MOVE_COST * (a - b) ** 2 if v.ordered else SWITCH_COST * (a != b) for v, a, b in moves) / labels

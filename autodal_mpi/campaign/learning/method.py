@@ -1,0 +1,84 @@
+"""What the learner asks of a method, and what all methods share."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from autodal_mpi.campaign.learning.shards import Layout
+from autodal_mpi.campaign.learning.worker import Crew, Fitted
+from autodal_mpi.campaign.records import Evaluation, Params
+from autodal_mpi.search.run import minimise
+from autodal_mpi.search.space import Space
+
+
+@dataclass(frozen=True)
+class Round:
+    """One fit, seen from rank 0. The workers already hold its labels."""
+
+    crew: Crew
+    layout: Layout
+    number: int
+    state: dict[str, Any]
+    batch: tuple[int, int]
+    may_search: bool
+    sampler: object
+    seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
+
+    @contextmanager
+    def phase(self, name: str) -> Iterator[None]:
+        started = time.perf_counter()
+        yield
+        self.seconds[name] += time.perf_counter() - started
+
+    def search(
+        self,
+        space: Space,
+        evaluate: Callable[[list[Params]], Sequence[float]],
+        starts: list[Params],
+        usual_budget: int,
+        published: bool = False,
+    ) -> Params:
+        settings = self.crew.worker.settings
+        budget = settings.evaluations or (2**31 if settings.search_seconds else usual_budget)
+        with self.phase("search"), self.crew.progress.bar("search", settings.evaluations or usual_budget) as bar:
+
+            def counted(generation: list[Params]) -> Sequence[float]:
+                losses = evaluate(generation)
+                bar.advance(len(generation))
+                return losses
+
+            trials = minimise(
+                settings.search,
+                space,
+                counted,
+                seed=[settings.seed, self.number],
+                evaluations=budget,
+                seconds=settings.search_seconds,
+                starts=starts,
+                published=published,
+                sampler=self.sampler,
+            )
+        return min(trials, key=lambda trial: trial.loss).params
+
+
+@dataclass(frozen=True)
+class Outcome:
+    model: Fitted
+    best: Params
+    evaluations: list[Evaluation]
+    state: dict[str, Any]
+    smoothness: float = 1.0  # spreading's share of the blend
+    batch: int | None = None  # the size, if the search chose it
+
+
+@dataclass(frozen=True)
+class Method:
+    space: Callable[..., Space]  # from the settings; raises InputError for a wrong --set
+    fit: Callable[[Round], Outcome]
+    held_out: Callable[[Round, Outcome], tuple[np.ndarray, np.ndarray]]  # positions of labels, and their probabilities
+    query: str

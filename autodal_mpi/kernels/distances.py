@@ -1,0 +1,106 @@
+"""Squared distances between points and tiles, fused with what uses them so that no matrix of them is stored.
+
+A tile holds TILE points column by column, and columns past those of `points` are ignored. Differences are squared
+directly: the usual dot-product form loses near neighbours to cancellation in float32.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from .lanes import WIDE, below, decay, inlined, kernel, load, multiply, multiply_add, splat, store, subtract
+
+HALF = len(WIDE)
+TILE = 2 * HALF
+GROUP = 4  # points that meet a tile at once: eight running sums fill the CPU's pipelines
+
+
+@inlined
+def _squares(value: float, left: Any, right: Any, left_sum: Any, right_sum: Any) -> tuple[Any, Any]:
+    a, b = subtract(left, splat(value, WIDE)), subtract(right, splat(value, WIDE))
+    return multiply_add(a, a, left_sum), multiply_add(b, b, right_sum)
+
+
+@inlined
+def _group_to_tile(points: np.ndarray, a: int, b: int, c: int, d: int, tiles: np.ndarray, tile: int) -> Any:
+    a0 = a1 = b0 = b1 = c0 = c1 = d0 = d1 = splat(0, WIDE)
+    for column in range(points.shape[1]):
+        at = (tile * tiles.shape[1] + column) * TILE
+        left, right = load(tiles, at, WIDE), load(tiles, at + HALF, WIDE)
+        a0, a1 = _squares(points[np.uint64(a), column], left, right, a0, a1)
+        b0, b1 = _squares(points[np.uint64(b), column], left, right, b0, b1)
+        c0, c1 = _squares(points[np.uint64(c), column], left, right, c0, c1)
+        d0, d1 = _squares(points[np.uint64(d), column], left, right, d0, d1)
+    return a0, a1, b0, b1, c0, c1, d0, d1
+
+
+@kernel
+def keep_nearest(
+    points: np.ndarray,
+    askers: np.ndarray,
+    tiles: np.ndarray,
+    names: np.ndarray,
+    distances: np.ndarray,
+    nearest: np.ndarray,
+) -> None:
+    """Merge the tiles' points, called `names`, into the sorted neighbour lists of the points `askers`."""
+    last, count = distances.shape[1] - 1, len(askers)
+    found = np.empty(GROUP * TILE, np.float32)
+    for first in range(0, count, GROUP):
+        a, b = np.int64(askers[first]), np.int64(askers[min(first + 1, count - 1)])
+        c, d = np.int64(askers[min(first + 2, count - 1)]), np.int64(askers[min(first + 3, count - 1)])
+        for tile in range(len(tiles)):
+            sums = _group_to_tile(points, a, b, c, d, tiles, tile)
+            closer = 0
+            for member, asker in enumerate((a, b, c, d)):
+                worst = splat(distances[np.uint64(asker), last], WIDE)
+                closer |= below(sums[2 * member], worst) | below(sums[2 * member + 1], worst)
+            if closer == 0:
+                continue
+            for part in range(2 * GROUP):
+                store(found, part * HALF, sums[part])
+            real = (1 << min(TILE, len(names) - tile * TILE)) - 1
+            for member in range(min(GROUP, count - first)):
+                asker = np.uint64(askers[first + member])
+                worst = splat(distances[asker, last], WIDE)
+                closer = real & (below(sums[2 * member], worst) | below(sums[2 * member + 1], worst) << HALF)
+                while closer:
+                    lane = trailing_zeros(closer)
+                    closer &= closer - 1
+                    distance = found[member * TILE + lane]
+                    if distance < distances[asker, last]:
+                        place = last
+                        while place > 0 and distances[asker, np.uint64(place - 1)] > distance:
+                            distances[asker, np.uint64(place)] = distances[asker, np.uint64(place - 1)]
+                            nearest[asker, np.uint64(place)] = nearest[asker, np.uint64(place - 1)]
+                            place -= 1
+                        distances[asker, np.uint64(place)] = distance
+                        nearest[asker, np.uint64(place)] = names[tile * TILE + lane]
+
+
+@inlined
+def _bells(rate: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    return decay(multiply(rate, a)), decay(multiply(rate, b)), decay(multiply(rate, c)), decay(multiply(rate, d))
+
+
+@kernel
+def gaussian_sums(points: np.ndarray, weights: np.ndarray, rate: float, tiles: np.ndarray, sums: np.ndarray) -> None:
+    """Add the sum over i of weights[i, c] * exp(-rate * |points[i] - x|²) to sums[c, x], for each x of the tiles.
+
+    The number of points is a multiple of GROUP.
+    """
+    halvings = splat(rate / np.log(2), WIDE)
+    for tile in range(len(tiles)):
+        for a in range(0, len(points), GROUP):
+            a0, a1, b0, b1, c0, c1, d0, d1 = _group_to_tile(points, a, a + 1, a + 2, a + 3, tiles, tile)
+            left, right = _bells(halvings, a0, b0, c0, d0), _bells(halvings, a1, b1, c1, d1)
+            for output in range(len(sums)):
+                at = output * sums.shape[1] + tile * TILE
+                left_sum, right_sum = load(sums, at, WIDE), load(sums, at + HALF, WIDE)
+                for member in range(GROUP):
+                    weight = splat(weights[np.uint64(a + member), output], WIDE)
+                    left_sum = multiply_add(weight, left[member], left_sum)
+                    right_sum = multiply_add(weight, right[member], right_sum)
+                store(sums, at, left_sum)
+                store(sums, at + HALF, right_sum)

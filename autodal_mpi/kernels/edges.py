@@ -1,0 +1,77 @@
+"""From neighbour lists to the normalised symmetric graph, and walks over it."""
+
+import numpy as np
+
+from .lanes import kernel
+
+
+@kernel
+def symmetric_graph(nearest: np.ndarray, weights: np.ndarray, add_mutual: bool) -> tuple[np.ndarray, ...]:
+    """CSR arrays of S = D^-1/2 W D^-1/2, and the degrees.
+
+    Row i points to nearest[i, :k] with weights[i], k being the width of weights; a weight of 0 is no edge.
+    W is the sum of that matrix and its transpose if add_mutual, else their maximum. Rows are padded to an
+    even length with a zero on the diagonal.
+    """
+    rows, k = weights.shape
+    merged = np.empty((rows, k))  # negative where the other end lists this edge too
+    starts = np.zeros(rows + 1, np.int64)
+    degrees = np.zeros(rows)
+    for i in range(rows):
+        for slot in range(k):
+            j, weight = np.uint64(nearest[i, slot]), weights[i, slot]
+            back = 0.0
+            if weight > 0:
+                place = 0
+                for other in range(k):
+                    place += (other + 1) * (nearest[j, other] == i)
+                back = weights[j, place - 1] if place else back
+                weight = weight + back if add_mutual else max(weight, back)
+                starts[i + 1] += 1
+                degrees[i] += weight
+                starts[j + np.uint64(1)] += back == 0
+                degrees[j] += weight * (back == 0)
+            merged[i, slot] = -weight if back > 0 else weight
+    scale = np.zeros(rows)
+    ends = np.empty(rows, np.int64)
+    for i in range(rows):
+        ends[i] = starts[i]
+        starts[i + 1] += starts[i] + (starts[i + 1] & 1)
+        if degrees[i] > 0:
+            scale[i] = degrees[i] ** -0.5
+    columns = np.empty(starts[rows], np.uint32)
+    values = np.zeros(starts[rows], np.float32)
+    for i in range(rows):
+        for slot in range(k):
+            j, weight = np.uint64(nearest[i, slot]), merged[i, slot]
+            if weight != 0:
+                value = abs(weight) * max(scale[i], scale[j]) * min(scale[i], scale[j])
+                value *= value > 1e-20  # smaller ones would make slow denormal products
+                columns[ends[i]], values[ends[i]] = j, value
+                ends[i] += 1
+                if weight > 0:
+                    columns[ends[j]], values[ends[j]] = i, value
+                    ends[j] += 1
+    for i in range(rows):
+        if ends[i] < starts[i + 1]:
+            columns[ends[i]] = i
+    return starts, columns, values, degrees
+
+
+@kernel
+def hops_from(starts: np.ndarray, columns: np.ndarray, values: np.ndarray, sources: np.ndarray) -> np.ndarray:
+    """Each row's number of edges from the nearest source, or -1 if no path leads there."""
+    hops = np.full(len(starts) - 1, -1, np.int32)
+    queue = np.empty(len(hops) + 1, np.uint32)
+    head, tail = 0, len(sources)
+    for i in range(tail):
+        hops[sources[i]], queue[i] = 0, sources[i]
+    while head < tail:
+        i = queue[head]
+        head += 1
+        for e in range(starts[i], starts[i + 1]):
+            j = columns[np.uint64(e)]
+            if hops[j] < 0 and values[np.uint64(e)] > 0:
+                hops[j], queue[tail] = hops[i] + 1, j
+                tail += 1
+    return hops

@@ -1,0 +1,50 @@
+"""Votes of decision trees on byte-coded features, for hundreds of rows at each visit to a node."""
+
+import numpy as np
+
+from .lanes import at_most, count_bits, kernel
+
+WORDS = 8
+BLOCK = 64 * WORDS
+
+
+@kernel
+def count_votes(nodes: np.ndarray, roots: np.ndarray, codes: np.ndarray, votes: np.ndarray) -> None:
+    """Add one vote per tree to `votes`, classes x rows. `codes` is features x rows, padded to a multiple of BLOCK.
+
+    A node is (feature, threshold, distance to the right child), or (class, 0, 0) for a leaf; the left child comes
+    next. The rows at a node are a bit mask, and a branch that no row takes is left out.
+    """
+    masks = np.empty((len(nodes) // 2 + 2, WORDS), np.uint64)
+    waiting = np.empty(len(masks), np.uint64)
+    one, none = np.uint64(1), np.uint64(0)
+    rows = codes.shape[1]
+    for first in range(0, rows, BLOCK):
+        for root in roots:
+            top, waiting[1] = one, root
+            for word in range(WORDS):
+                masks[1, word] = ~none
+            while top:
+                node = waiting[top]
+                column, threshold, right = nodes[node, 0], np.uint8(nodes[node, 1]), np.uint64(nodes[node, 2])
+                if right == none:
+                    for word in range(WORDS):
+                        count_bits(votes, column * rows + first + 64 * word, masks[top, word])
+                    top -= one
+                    continue
+                any_left = any_right = none
+                for word in range(WORDS):
+                    here = masks[top, word]
+                    left = here & at_most(codes, column * rows + first + 64 * word, threshold)
+                    masks[top, word], masks[top + one, word] = here ^ left, left
+                    any_left |= left
+                    any_right |= here ^ left
+                if any_left == none:
+                    waiting[top] = node + right
+                elif any_right == none:
+                    waiting[top] = node + one
+                    for word in range(WORDS):
+                        masks[top, word] = masks[top + one, word]
+                else:
+                    waiting[top], waiting[top + one] = node + right, node + one
+                    top += one

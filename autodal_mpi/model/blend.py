@@ -1,0 +1,49 @@
+"""Weights for the members' scores, and probabilities from their sum."""
+
+import numpy as np
+
+from autodal_mpi.model.labels import others_mean
+
+SPREADING_SHARE = 0.5  # of the weight, before any label says otherwise
+PRIOR_LABELS = 2.0
+USUAL_SHARPNESS = 7.0
+NEGLIGIBLE = 0.02
+
+
+def blend_weights(held_out: dict[str, np.ndarray], targets: np.ndarray, weights: np.ndarray) -> dict[str, float]:
+    """Non-negative least squares on the held-out scores, pulled toward the prior shares."""
+    if len(held_out) == 1:
+        return dict.fromkeys(held_out, 1.0)
+    prior = np.full(len(held_out), 1 / len(held_out))
+    if "spreading" in held_out:
+        others = (1 - SPREADING_SHARE) / (len(held_out) - 1)
+        prior = np.array([SPREADING_SHARE if name == "spreading" else others for name in held_out])
+    columns = np.stack([(np.sqrt(weights) * scores).ravel() for scores in held_out.values()])
+    wanted = (np.sqrt(weights) * (targets - others_mean(targets))).ravel()
+    gram = columns @ columns.T + PRIOR_LABELS * np.eye(len(prior))
+    found = _non_negative(gram, columns @ wanted + PRIOR_LABELS * prior)
+    found = found if found.sum() > NEGLIGIBLE else prior
+    return dict(zip(held_out, (found * (found > NEGLIGIBLE * found.sum())).tolist(), strict=True))
+
+
+def _non_negative(gram: np.ndarray, moments: np.ndarray) -> np.ndarray:
+    from scipy.optimize import nnls
+
+    root = np.linalg.cholesky(gram)
+    return nnls(root.T, np.linalg.solve(root, moments))[0]
+
+
+def fit_sharpness(held_out: np.ndarray, targets: np.ndarray) -> float:
+    """The factor before the softmax that best explains the held-out labels. Few labels leave it near the usual."""
+    trials = USUAL_SHARPNESS * np.geomspace(0.2, 5, 41)
+    chances = [(softmax(sharpness * held_out.T) * targets.T).sum(axis=0) for sharpness in trials]
+    costs = -np.log(np.array(chances) + 1e-3).sum(axis=1) + 4 * np.square(np.log(trials / USUAL_SHARPNESS))
+    return float(trials[costs.argmin()])
+
+
+def softmax(scores: np.ndarray) -> np.ndarray:
+    """Over the first axis, in place."""
+    scores -= scores.max(axis=0)
+    np.exp(np.maximum(scores, -40, out=scores), out=scores)
+    scores /= scores.sum(axis=0)
+    return scores

@@ -1,0 +1,37 @@
+"""Labels as the models see them: centred targets, folds, and capped samples."""
+
+import numpy as np
+
+
+def one_hot(classes: np.ndarray, count: int) -> np.ndarray:
+    targets = np.zeros((len(classes), count))
+    targets[np.arange(len(classes)), classes] = 1
+    return targets
+
+
+def centred(targets: np.ndarray) -> np.ndarray:
+    return targets - targets.mean(axis=0)
+
+
+def others_mean(targets: np.ndarray) -> np.ndarray:
+    """The class shares among all labels but each one. A held-out score is an offset from these."""
+    return (targets.sum(axis=0) - targets) / max(len(targets) - 1, 1)
+
+
+def stratified_folds(classes: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    folds = np.empty(len(classes), np.int32)
+    folds[np.lexsort((rng.random(len(classes)), classes))] = np.arange(len(classes)) % count
+    return folds
+
+
+def capped(classes: np.ndarray, cap: int, seed: int) -> np.ndarray:
+    """Positions of at most `cap` labels, in order: a random sample, half of it kept for making rare classes whole."""
+    if len(classes) <= cap:
+        return np.arange(len(classes))
+    order = np.random.default_rng(seed).permutation(len(classes))
+    counts = np.bincount(classes)
+    by_class = order[np.argsort(classes[order], kind="stable")]
+    place_in_class = np.empty(len(classes), np.int64)
+    place_in_class[by_class] = np.arange(len(classes)) - np.repeat(np.cumsum(counts) - counts, counts)
+    protected = place_in_class[order] < max(cap // (2 * np.count_nonzero(counts)), 1)
+    return np.sort(order[np.argsort(~protected, kind="stable")[:cap]])

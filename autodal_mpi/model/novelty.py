@@ -1,0 +1,22 @@
+"""Low confidence for new rows that are far from everything, where trees and lines would stay sure."""
+
+import numpy as np
+
+from autodal_mpi.model.neighbours import find_neighbours, nearest_in
+from autodal_mpi.model.scaling import Scaling
+
+
+class Novelty:
+    def __init__(self, sample: np.ndarray, labelled: np.ndarray) -> None:
+        self._scale = Scaling("mixed", sample)
+        scaled = np.ascontiguousarray(self._scale(sample))
+        self._landmarks = np.concatenate([scaled, self._scale(labelled)])
+        gaps = find_neighbours(np.unique(scaled, axis=0), 1).distances
+        # Twice as far from its neighbour as almost any row of the pool is.
+        self._usual = 4 * float(np.quantile(np.nan_to_num(gaps, posinf=0), 0.99)) + 1e-12
+
+    def discount(self, features: np.ndarray, probability: np.ndarray) -> np.ndarray:
+        """Move rows x classes probabilities toward equal ones, which keeps their order."""
+        gaps = nearest_in(self._landmarks, self._scale(features), 1)[1]
+        trust = np.maximum(np.square(self._usual / np.maximum(gaps, self._usual)), 1e-3)
+        return (trust * probability + (1 - trust) / probability.shape[1]).astype(np.float32)

@@ -1,0 +1,62 @@
+"""Clamped label spreading, and its scores for labels that it did not see.
+
+A score is an offset from the labels' class shares: it fades to zero far from every label.
+"""
+
+import numpy as np
+from scipy import linalg
+
+from autodal_mpi.kernels.lanes import WIDE
+from autodal_mpi.model.graph import Graph
+from autodal_mpi.model.labels import centred, others_mean, stratified_folds
+from autodal_mpi.model.solver import Clamp, solve
+
+TOLERANCE = 2e-3
+FEWEST_FOLDS = 8
+
+
+def spread(graph: Graph, nodes: np.ndarray, targets: np.ndarray, mu: float, gamma: float) -> np.ndarray:
+    """Scores of all nodes: D^-1/2 F, where ((1 + mu) I - S + gamma P) F = (mu + gamma) D^1/2 (Y - mean Y)."""
+    roots = _degree_roots(graph)
+    right = (mu + gamma) * roots[nodes] * centred(targets)[:, :-1]
+    return _with_last_class(solve(graph, mu, nodes, right, TOLERANCE, Clamp(gamma)) / roots)
+
+
+def held_out(
+    graph: Graph, nodes: np.ndarray, targets: np.ndarray, mu: float, gamma: float, rng: np.random.Generator
+) -> np.ndarray:
+    """Each label's score without it: by exact leave-one-out, or by folds where they take fewer columns."""
+    free_classes, lanes = targets.shape[1] - 1, len(WIDE)
+    columns = -(-FEWEST_FOLDS * free_classes // lanes) * lanes
+    roots = _degree_roots(graph)[nodes]
+    if len(nodes) <= max(columns, 4 * lanes):
+        return _leave_one_out(graph, nodes, targets, mu, gamma, roots)
+    count = columns // free_classes
+    folds = stratified_folds(targets.argmax(axis=1), count, rng)
+    seen = folds[:, None] != np.arange(count)
+    shares = seen.T @ targets / seen.sum(axis=0)[:, None]
+    right = (seen[:, :, None] * (targets[:, None, :-1] - shares[:, :-1])).reshape(len(nodes), -1)
+    clamp = Clamp(gamma, folds, np.repeat(np.arange(count), free_classes))
+    solved = solve(graph, mu, nodes, (mu + gamma) * roots * right, TOLERANCE, clamp, nodes)
+    return _with_last_class(solved.reshape(len(nodes), count, -1)[np.arange(len(nodes)), folds] / roots)
+
+
+def _leave_one_out(
+    graph: Graph, nodes: np.ndarray, targets: np.ndarray, mu: float, gamma: float, roots: np.ndarray
+) -> np.ndarray:
+    # With G the labelled block of the unclamped inverse, H = (I + gamma G)⁻¹ G is that of the clamped one, and
+    # freeing node i divides row i of H by 1 - gamma H_ii.
+    green = solve(graph, mu, nodes, None, TOLERANCE, wanted=nodes).astype(float)
+    clamped = linalg.solve(np.eye(len(nodes)) + gamma * green, green, check_finite=False)
+    freed = clamped / (1 - gamma * clamped.diagonal())[:, None] * (mu + gamma) * roots.T / roots
+    np.fill_diagonal(freed, 0)
+    return freed @ targets - freed.sum(axis=1, keepdims=True) * others_mean(targets)
+
+
+def _degree_roots(graph: Graph) -> np.ndarray:
+    return np.sqrt(np.where(graph.degrees > 0, graph.degrees, 1), dtype=np.float32)[:, None]
+
+
+def _with_last_class(scores: np.ndarray) -> np.ndarray:
+    """Scores sum to zero over the classes, which saves solving for one of them."""
+    return np.column_stack([scores, scores @ np.full(scores.shape[1], -1, scores.dtype)])

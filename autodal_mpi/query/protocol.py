@@ -1,0 +1,51 @@
+"""What a query strategy gets and gives."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Request:
+    """The same on every rank."""
+
+    low: int
+    high: int
+    rows: int  # that may be asked about, in all the shards that give a shortlist
+    labels: int  # how many are known
+    smoothness: float  # spreading's share of the blend
+
+
+@dataclass(frozen=True)
+class Beliefs:
+    """About the rows of one shard that may be asked."""
+
+    probability: np.ndarray  # classes x rows; rare classes count for more under the balanced metric
+    unreached: np.ndarray
+
+    def top_two(self) -> tuple[np.ndarray, np.ndarray]:
+        """The largest probability of each row, and the second."""
+        first, second = np.zeros((2, self.probability.shape[1]), np.float32)
+        for line in self.probability:
+            np.maximum(second, np.minimum(first, line), out=second)
+            np.maximum(first, line, out=first)
+        return first, second
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """The shards' shortlists, joined in shard order."""
+
+    values: np.ndarray  # as the strategy's `shortlist` gave them
+    probability: np.ndarray  # rows x classes
+    points: np.ndarray  # these three only for a strategy that `needs_points`
+    labelled_points: np.ndarray
+    other_points: np.ndarray  # a fixed sample of the pool, less the rows above
+
+
+@dataclass(frozen=True)
+class Strategy:
+    shortlist: Callable[[Beliefs, Request, np.random.Generator], tuple[np.ndarray, np.ndarray]]  # positions, values
+    batch: Callable[[Candidates, Request, np.random.Generator], np.ndarray]  # positions, best first
+    needs_points: bool = False

@@ -1,0 +1,26 @@
+"""The plain strategies, which give each row a score and ask about the highest: margin, entropy and random."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from autodal_mpi.model.losses import entropy
+from autodal_mpi.query.protocol import Beliefs, Candidates, Request, Strategy
+
+
+def ranked_by(score: Callable[[Beliefs], np.ndarray]) -> Strategy:
+    def shortlist(beliefs: Beliefs, request: Request, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        # The jitter breaks ties at random, as all rows tie before two classes are known.
+        scores = score(beliefs) + 1e-9 * rng.random(len(beliefs.unreached))
+        best = np.argsort(-scores)[: request.high]
+        return best, scores[best]
+
+    def batch(candidates: Candidates, request: Request, rng: np.random.Generator) -> np.ndarray:
+        return np.argsort(-candidates.values, kind="stable")[: request.high]
+
+    return Strategy(shortlist, batch)
+
+
+MARGIN = ranked_by(lambda beliefs: np.where(beliefs.unreached, 0, -np.subtract(*beliefs.top_two())))
+ENTROPY = ranked_by(lambda beliefs: entropy(beliefs.probability.T) + 100 * beliefs.unreached)
+RANDOM = ranked_by(lambda beliefs: np.zeros(len(beliefs.unreached)))
