@@ -43,7 +43,6 @@ def overview(run: Run, colours: Mapping[str, str]) -> Markup:
     asked = (source == "oracle") | (source == "audit")
     size = float(np.clip(100 / np.sqrt(asked.sum() + 1), 3.5, 7).round(1))
     index = {text: position for position, text in enumerate(run.classes)}
-    waiting = np.isin(points.row, run.waiting.row)
 
     cloud, marks, entries, rules = [], [], [], []
     for text, stroke in {"": "var(--soft)", **colours}.items():
@@ -57,9 +56,8 @@ def overview(run: Run, colours: Mapping[str, str]) -> Markup:
         marks.append(dots(x[ringed], y[ringed], stroke=stroke, stroke_width=size, class_=group))
         entries.append(tag("div", name(text or "no prediction", stroke), class_=group))
         rules.append(f"#map:has(div.{group}:hover) path:not(.{group}){{opacity:.04}}")
-    marks.append(dots(x[waiting], y[waiting], stroke="var(--ink)", class_="waiting"))
-    kinds = {"asked": asked, "waiting": waiting}
-    entries[:0] = [tag("div", tag("i", class_=kind), kind) for kind, rows in kinds.items() if rows.any()]
+    if asked.any():
+        entries.insert(0, tag("div", tag("i", class_="asked"), "asked"))
     picture = tag("svg", *cloud, *marks, viewBox=f"0 0 {WIDTH} {HEIGHT}", role="img", aria_label="Map of the pool")
     return card("Map", note, tag("style", *map(Markup, rules)), picture, legend(entries))
 
@@ -75,9 +73,9 @@ def _spread(values: np.ndarray, length: int) -> np.ndarray:
 
 def doubted(summary: Summary, colours: Mapping[str, str]) -> Markup:
     labels = summary["doubted"]
-    note = "With each label held out, the model expects another class. It may be a mistake, or just a hard row."
+    note = "With the label held out, the model expects another class. Asked rows are hard, so many of these are right."
     if not labels:
-        return card("Doubted labels", note, nothing("The model doubts no label."))
+        return card("Doubted labels", note, nothing("None so far."))
     if len(labels) > MOST_DOUBTED:
         note += f" These are the first {MOST_DOUBTED} of {len(labels):,}; export --doubts lists all."
     lines = (

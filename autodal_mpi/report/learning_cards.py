@@ -5,7 +5,7 @@ import numpy as np
 from autodal_mpi.report import wording
 from autodal_mpi.report.charts import Chart, colour, ticks
 from autodal_mpi.report.markup import Markup
-from autodal_mpi.report.summary import Summary
+from autodal_mpi.report.summary import Summary, moved
 from autodal_mpi.report.widgets import bar, card, legend, name, nothing, table
 from autodal_mpi.storage.run import Run
 
@@ -17,9 +17,8 @@ def learning_curve(run: Run, summary: Summary) -> Markup:
     if summary["truth"]:
         note = "Measured against the hidden true labels after each round."
     labels = run.rounds["labels"]
-    # With no label every prediction is missing, which says nothing and would flatten the rest of the curve.
-    informed = {"error": labels > 0, "moved": np.append(0, labels)[:-1] > 0}
-    curves = {key: np.where(informed[key], run.rounds[key], np.nan) for key in CURVES if key in run.rounds}
+    # With no label every prediction is wrong, which would flatten the rest of the curve.
+    curves = {"error": np.where(labels > 0, run.rounds.columns.get("error", np.nan), np.nan), "moved": moved(run)}
     curves = {key: shares for key, shares in curves.items() if np.isfinite(shares).any()}
     audits = [audit for audit in summary["audits"] if audit["accuracy"] is not None]
     if not curves and not audits:
@@ -60,12 +59,12 @@ def search_history(run: Run) -> Markup:
 
 def settings(summary: Summary) -> Markup:
     best, shares = summary["best"], summary["importances"]
-    note = "The last round's winners, and each one's share of the explained differences in loss."
+    note = "Those of the last round, and each one's share of the explained differences in loss."
     if not best:
         return card("Chosen settings", note, nothing("Nothing has been chosen yet."))
     if not shares:
         lines = ((name(key), name(wording.value(value))) for key, value in best.items())
-        note = "The last round's winners. The search history does not show yet which of them mattered."
+        note = "Those of the last round. The search history does not show yet which of them mattered."
         return card("Chosen settings", note, table(["Setting", "Value"], lines))
     weighed = (
         (

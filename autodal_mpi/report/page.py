@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from autodal_mpi import __version__
 from autodal_mpi.report import label_cards, learning_cards, truth_cards, wording
 from autodal_mpi.report.charts import colour
 from autodal_mpi.report.markup import document, tag
@@ -34,20 +33,20 @@ def report_page(path: str | Path) -> str:
     header = tag(
         "header",
         tag("h1", title, " ", tag("span", summary["state"], class_=f"state {summary['state']}")),
-        tag("p", f"{wording.data(summary)} · {wording.state(summary)}", class_="soft"),
+        tag("p", f"{wording.data(summary)} · {wording.state(summary | {'file': title})}", class_="soft"),
     )
     tiles = (
         tag("div", tag("h2", label), tag("b", figure), tag("p", detail, class_="soft"), class_="card")
         for label, figure, detail in _headlines(summary)
     )
-    versions = ", ".join(f"{name} {version}" for name, version in ({"autodal": __version__} | run.versions).items())
+    versions = ", ".join(f"{name} {version}" for name, version in run.versions.items())
     return document(
         f"{title} · autodal report",
         "report.css",
         header,
         tag("div", *tiles, class_="tiles"),
         tag("main", *cards),
-        tag("footer", f"{wording.method(summary)} · {versions}", class_="soft"),
+        tag("footer", tag("p", wording.method(summary)), tag("p", versions), class_="soft"),
     )
 
 
@@ -66,5 +65,4 @@ def _headlines(summary: Summary) -> Iterator[tuple[str, str, str]]:
         yield "Still moving", percent(summary["moved"][-1]), "of predictions changed in the last round"
     if summary["unreached"] and summary["labels"]:
         yield "Unreached", f"{summary['unreached']:,}", "rows have no path to a label in the graph"
-    work = f"{count(summary['evaluations'], 'setting')} tried, {wording.duration(summary['seconds'])}"
-    yield "Rounds", f"{summary['rounds']:,}", work
+    yield "Rounds", f"{summary['rounds']:,}", f"{count(summary['evaluations'], 'setting')} tried"

@@ -17,7 +17,7 @@ Summary = dict[str, Any]
 
 SOURCES = {"given": "given", "oracle": "answered", "audit": "from audits", "self": "the model's own"}
 RECENT_ROUNDS = 5
-DOUBTED = 0.5  # a label is listed once it is likelier to be wrong than right
+DOUBTED = 0.5  # a label is listed once the model, without it, gives the other classes more than this
 IMPORTANCE_EVALUATIONS = 20_000  # the latest ones; more would change nothing but the time taken
 
 
@@ -45,7 +45,7 @@ def summary_of(run: Run, path: str | Path) -> Summary:
         **_set_aside(run),
         "classes": _classes(run),
         "unreached": run.predicted.unreached if run.predicted else None,
-        "moved": [share for share in _column(run, "moved")[-RECENT_ROUNDS:].tolist() if not math.isnan(share)],
+        "moved": [share for share in moved(run)[-RECENT_ROUNDS:].tolist() if not math.isnan(share)],
         "truth": _truth(run),
         "audits": [{"round": each.round, "per_class": each.per_class, **each.result} for each in run.audits],
         "doubted": doubted(run),
@@ -64,8 +64,13 @@ def in_reading_order(names: Iterable[str]) -> list[str]:
     return sorted(names, key=lambda name: (re.sub(r"\d+", lambda run: run[0].zfill(20), name.casefold()), name))
 
 
+def moved(run: Run) -> np.ndarray:
+    """The share of predictions that each round changed; NaN after a round with no labels, which predicted nothing."""
+    return np.where(np.append(0, run.rounds["labels"])[:-1] > 0, _column(run, "moved"), np.nan)
+
+
 def _column(run: Run, name: str) -> np.ndarray:
-    return run.rounds.columns.get(name, np.empty(0))
+    return run.rounds.columns.get(name, np.full(len(run.rounds), np.nan))
 
 
 def _set_aside(run: Run) -> dict[str, int]:

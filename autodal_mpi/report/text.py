@@ -97,6 +97,8 @@ def _audited(result: dict[str, Any]) -> str:
 
 
 def _doubted(doubted: list[dict[str, Any]]) -> Iterator[str]:
+    if doubted:
+        yield f"{count(len(doubted), 'label')} that the model would not have predicted: mistakes, or just hard rows"
     for each in doubted[:MOST_DOUBTED]:
         own = " by the model itself" if each["source"] == "self" else ""
         yield f"id {each['id']}: labelled {each['label']}{own}, looks like {each['suggested']} ({each['doubt']:.0%})"

@@ -68,8 +68,9 @@ def precision_recall(truth: Mapping[str, np.ndarray], colours: Mapping[str, str]
     if len(present) > MOST_CURVES:
         note += f" These are the {MOST_CURVES} hardest of {len(present):,} classes."
     chart, entries = Chart(ticks(0, 1), ticks(0, 1), "recall", "precision", shares="xy"), []
-    for index in present[np.argsort(areas[present], kind="stable")[:MOST_CURVES]]:
+    hardest = present[np.argsort(areas[present], kind="stable")[:MOST_CURVES]]
+    for index in hardest[::-1]:  # the hardest is drawn last, on top
         chart.line(truth["recall"], truth["precision"][index], colours[names[index]])
-        area = tag("span", f"{areas[index]:.3f}", class_="soft")
+        area = tag("span", f"({areas[index]:.3f})", class_="soft")
         entries.append(tag("div", name(names[index], colours[names[index]]), area))
-    return card("Precision and recall", note, chart.svg(), legend(entries))
+    return card("Precision and recall", note, chart.svg(), legend(entries[::-1]))

@@ -2,6 +2,7 @@
 
 import math
 import shlex
+from pathlib import Path
 from typing import Any
 
 from autodal_mpi.report.summary import SOURCES, Summary
@@ -39,8 +40,9 @@ def state(summary: Summary) -> str:
 
 def data(summary: Summary) -> str:
     source = summary["data"]
-    paths = source["paths"][:2] + [f"{len(source['paths']) - 2:,} more"] * (len(source["paths"]) > 2)
-    return f"{count(source['rows'], 'row')}, {count(source['columns'], 'feature')}, from {', '.join(paths) or 'memory'}"
+    names = [Path(path).name for path in source["paths"]]
+    files = names[:2] + [f"{len(names) - 2:,} more"] * (len(names) > 2)
+    return f"{count(source['rows'], 'row')}, {count(source['columns'], 'feature')}, from {', '.join(files) or 'memory'}"
 
 
 def method(summary: Summary) -> str:

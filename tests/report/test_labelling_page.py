@@ -22,10 +22,10 @@ TRACE = """(canvas) => {
     const { data, width, height } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
     const heights = [];
     for (let x = 0; x < width; x++) {
-        const inked = [...Array(height).keys()].filter((y) => {
-            const [red, , blue, alpha] = data.subarray(4 * (y * width + x));
-            return alpha > 128 && blue - red > 100;
-        });
+        const inked = [];
+        for (let y = 0, at = 4 * x; y < height; y++, at += 4 * width) {
+            if (data[at + 3] > 128 && data[at + 2] - data[at] > 100) inked.push(y);
+        }
         if (inked.length) heights.push(1 - (inked[0] + inked.at(-1)) / 2 / height);
     }
     return heights;

@@ -87,7 +87,7 @@ def test_extremes_stay_small_and_within_the_window(invent, report, visit, names,
 
 def test_user_text_stays_text(invent, report, visit, awkward_names):
     run, predictions = invent(awkward_names, rounds=4, truth=True)
-    run.data.paths = awkward_names[:2]
+    run.data.paths = awkward_names[1:3]
     with visit(report(run, predictions, name="<u>run&amp;.h5")) as page:
         assert page.locator("u, img, script").count() == 0
         assert sorted(line[0] for line in cells(page, "classes")) == sorted(awkward_names)

@@ -54,6 +54,12 @@ def test_what_mattered_and_where_the_time_went(invent, saved):
     assert (summary["seconds"], summary["phases"]) == (15, {"search": 10, "spread": 5})
 
 
+def test_the_first_predictions_do_not_count_as_movement(invent, saved):
+    run, _ = invent(["a", "b"], rounds=3)
+    run.rounds.columns |= {"labels": np.array([0, 6, 12]), "moved": np.array([np.nan, 1, 0.25])}
+    assert summarise(saved(run))["moved"] == [0.25]
+
+
 def test_accuracy_is_only_shown_where_it_was_measured(invent, saved):
     unknown = summarise(saved(*invent(["a", "b"], rounds=3)))
     assert unknown["truth"] is None
