@@ -1,5 +1,6 @@
 """A command as a whole process: it runs once however many ranks there are, and ends in one message and a status."""
 
+import io
 import os
 import signal
 import sys
@@ -24,6 +25,8 @@ def run_command(command: Callable[[], int | None], preload: Sequence[str] = ()) 
     It takes over the process's signals for good. Only rank 0 has a status other than 0: launchers pass it on.
     """
     catch_signals()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a batch job may have an ASCII locale
     launch = find_launch()
     signal.alarm(START_SECONDS)  # MPI_Init waits for ever for a rank that never came
     try:

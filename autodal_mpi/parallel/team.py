@@ -70,11 +70,6 @@ class Team:
             raise min(errors, key=lambda error: isinstance(error, Stopped))
         return [outcome.value for outcome in outcomes]
 
-    def one_per_host_first(self, function: Callable[..., T], *args: Any) -> list[T]:
-        """As `everywhere`, but one rank on each host finishes before the others start, and fills a cache for them."""
-        firsts, others = (self.everywhere(_in_turn, first, function, args) for first in (True, False))
-        return [(first or other)[0] for first, other in zip(firsts, others, strict=True)]
-
     def _counts(self) -> tuple[int, float]:
         return (self._channel.bytes_exchanged, self._channel.waited_seconds) if self._channel else (0, 0.0)
 
@@ -167,10 +162,6 @@ def _fail_visibly() -> None:
     if crashed and launch and launch.launcher == MPICH_LAUNCHER and launch.size > 1 and "mpi4py.MPI" not in sys.modules:
         sys.stdout.flush()
         signal.raise_signal(signal.SIGKILL)
-
-
-def _in_turn(team: Team, first: bool, function: Callable[..., T], args: tuple[Any, ...]) -> list[T]:
-    return [function(team, *args)] if first == (team.rank == team.ranks_on_host[0]) else []
 
 
 @contextmanager

@@ -19,12 +19,6 @@ def count_calls(team, step):
     return team.rank, team.state["count"]
 
 
-def note_turn(team):
-    earlier = sorted(path.name for path in Path().glob("turn-*"))
-    Path(f"turn-{team.rank}").touch()
-    return earlier
-
-
 def cpu_seconds(team):
     return time.process_time()
 
@@ -38,7 +32,6 @@ def basics():
             "idle": [b - a for a, b in zip(before, team.everywhere(cpu_seconds), strict=True)],
             "nested": lead(lambda inner: inner.everywhere(count_calls, 10)),
             "counts": team.everywhere(count_calls, 1),
-            "turns": team.one_per_host_first(note_turn),
             "bytes": team.bytes_exchanged,
             "mpi": "mpi4py" in sys.modules,
         }

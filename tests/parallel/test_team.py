@@ -22,8 +22,6 @@ def test_calls_reach_every_rank_and_every_rank_gets_the_result(python, each_mpi,
     assert result["counts"] == [[0, 2], [1, 2], [2, 2]]
     assert result["nested"] == [[0, 10], [1, 10], [2, 10]]
     assert result["second job"] == [[0, 1], [1, 1], [2, 1]]
-    assert result["turns"][0] == []
-    assert all("turn-0" in earlier for earlier in result["turns"][1:])
     assert result["bytes"] > 0
     assert max(result["idle"]) < 0.2, "CPU seconds used during a wait of one second"
 
@@ -123,3 +121,8 @@ def test_a_launcher_of_the_other_mpi_is_refused(python, each_mpi, need):
 def test_a_missing_library_is_reported_once_per_host(python):
     stderr = python(SCENARIOS, "deaf", ranks=3, env={"MPI4PY_LIBMPI": "/no/such/libmpi.so"}, status=1).stderr
     assert stderr.count("no MPI library could be loaded") == 1
+
+
+def test_a_message_survives_an_ascii_locale(python):
+    program = "from autodal_mpi.parallel.process import run_command; run_command(lambda: print(chr(235)))"
+    assert python("-c", program, env={"PYTHONIOENCODING": "ascii"}).stdout == "\\xeb\n"
