@@ -77,7 +77,11 @@ class Schema:
         return [column.name for column in self.columns if column.kind == KEPT]
 
     def centred(self, values: np.ndarray) -> np.ndarray:
-        return (values - self.offsets if self.offsets.any() else values).astype(np.float32, copy=False)
+        moved = np.flatnonzero(self.offsets)
+        centred = values.astype(np.float32, copy=bool(len(moved)))
+        if len(moved):
+            centred[:, moved] = values[:, moved] - self.offsets[moved]
+        return centred
 
     def encode(self, values: np.ndarray) -> np.ndarray:
         """Features from the `learnt` columns, where NaN is missing and a category is its position or OTHER."""

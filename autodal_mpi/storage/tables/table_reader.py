@@ -210,7 +210,7 @@ class TableReader(Reader):
     def recode(self, values: np.ndarray) -> np.ndarray:
         values, first = super().recode(values), len(self.schema.numbers)
         if first < values.shape[1]:
-            values = values.astype(np.result_type(values, np.float32))
+            values = np.require(values, np.result_type(values, np.float32), "W")
         for position, column in enumerate(self.schema.learnt[first:], first):
             codes = np.nan_to_num(values[:, position], nan=-1).astype(int)
             values[:, position] = self._converters[column.name].positions()[codes]
