@@ -7,9 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.reproduce.measured import SHOWN, Measured
-from benchmarks.reproduce.protocol import ABNORMAL, AUTOML, FREED, RIVALS, Task
+from benchmarks.reproduce.protocol import ABNORMAL, AUTOML, FREED, RIVALS, TUNED, Task
 
-TUNED = ("sigma", "mu", "h")
 ECG_GAINS = {"h": 1.8, "sigma": 0.7, "mu": 0.5}
 ECG_RANGES = {"h": (10, 30), "sigma": (20, 50), "mu": (0.7, 0.8)}
 
@@ -30,17 +29,19 @@ def present(values: list[float]) -> np.ndarray:
     return np.array([value for value in values if not np.isnan(value)])
 
 
-def tally(leads: list[float], losses: int, unit: str, complete: bool) -> Finding | None:
+def tally(leads: list[float], share: float, unit: str, complete: bool) -> Finding | None:
     """A tie for first place counts as best."""
     if not len(found := present(leads)):
         return None
-    return Finding(f"{np.sum(found >= 0)} of {len(found)} {unit}", bool(np.sum(found < 0) <= losses), complete)
+    best, ties = np.sum(found >= 0), np.sum(found == 0)
+    text = f"{best} of {len(found)} {unit}" + (f", {ties} of them tied" if ties else "")
+    return Finding(text, bool(best / len(found) >= share), complete)
 
 
 def best_in_cells(measured: Measured, method: str) -> Finding | None:
     cells = measured.settings("cells")
     leads = [measured.lead(cell, method, RIVALS) for cell in cells]
-    return tally(leads, 2, "cells", measured.complete(cells, (method, *RIVALS)))
+    return tally(leads, 23 / 25, "cells", measured.complete(cells, (method, *RIVALS)))
 
 
 def within_interval_of_best(measured: Measured, method: str) -> Finding | None:
@@ -49,20 +50,20 @@ def within_interval_of_best(measured: Measured, method: str) -> Finding | None:
         measured.lead(cell, method, others) + 100 * measured.interval(cell, measured.best(cell, others))
         for cell in cells
     ]
-    return tally(leads, 2, "cells", measured.complete(cells, SHOWN))
+    return tally(leads, 23 / 25, "cells", measured.complete(cells, SHOWN))
 
 
 def best_after_search(measured: Measured, method: str) -> Finding | None:
     ends = [cell for cell in measured.settings("iterations") if cell.evaluations == max(measured.protocol.iterations)]
     leads = [measured.lead(cell, method, AUTOML) for cell in ends]
-    return tally(leads, 1, "sets", measured.complete(ends, (method, *AUTOML)))
+    return tally(leads, 4 / 5, "sets", measured.complete(ends, (method, *AUTOML)))
 
 
 def best_area(part: str, measured: Measured, method: str) -> Finding | None:
     cell = measured.curve_setting(part)
     rivals = tuple(name for name in RIVALS if cell._replace(method=name) in measured.protocol.cells(part))
     leads = [measured.lead(cell, method, rivals, f"area_{name}") for name in ABNORMAL]
-    return tally(leads, 0, "classes", measured.complete([cell], (method, *rivals)))
+    return tally(leads, 1, "classes", measured.complete([cell], (method, *rivals)))
 
 
 def ahead(
@@ -96,7 +97,7 @@ def width_matters_most(measured: Measured, _method: str) -> Finding | None:
     cells = measured.settings("ablation")[:-1]
     found = [gains(measured, cell) for cell in cells if measured.complete([cell], tuple(FREED))]
     leads = [gain["sigma"] - max(gain["mu"], gain["h"], 0) - 1e-6 for gain in found]  # a tie, or no gain, is not most
-    return tally(leads, 2, "sets", len(found) == len(cells))
+    return tally(leads, 3 / 5, "sets", len(found) == len(cells))
 
 
 def gain_of(data: str, name: str, points: float, measured: Measured, _method: str) -> Finding | None:

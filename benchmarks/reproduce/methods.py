@@ -14,7 +14,7 @@ from autodal_mpi import api
 from benchmarks.campaign import UNKNOWN, campaign, random_start, with_labels
 from benchmarks.process import ONE_THREAD, PEER_PYTHON, ROOT, measure
 from benchmarks.reproduce.inputs import held_out_patients, input_path
-from benchmarks.reproduce.protocol import AUTOML, FREED, RECALLS, Protocol, Task
+from benchmarks.reproduce.protocol import AUTOML, FREED, RECALLS, TUNED, Protocol, Task
 from benchmarks.rivals.aer import Aer
 from benchmarks.rivals.assl import Assl
 from benchmarks.rivals.dal import drawn_settings
@@ -76,7 +76,7 @@ class Attempt:
             return settings
         settings |= {"method": "paper", "evaluations": task.evaluations or self.protocol.paper_evaluations}
         drawn = drawn_settings(task.run) if task.method in FREED else {}
-        fixed = {name: value for name, value in drawn.items() if name not in FREED[task.method]}
+        fixed = {name: value for name, value in drawn.items() if name != FREED[task.method]}
         settings.setdefault("batch", fixed.pop("h", (1, 30)))
         return {**settings, "overrides": {"kernel": "rbf" if task.method == "paper-rbf" else "knn", **fixed}}
 
@@ -85,9 +85,7 @@ class Attempt:
         api.simulate(pool, run, budget=budget, initial=self.start, seed=self.task.run, quiet=True, **self.settings())
         if self.task.method != "default":
             with h5py.File(run) as file:
-                rounds = file["rounds"]
-                self.notes = {name: float(np.median(rounds[f"best/{name}"])) for name in ("sigma", "mu")}
-                self.notes["h"] = float(np.median(rounds["batch"][:-1]))
+                self.notes = {name: float(np.median(file[f"rounds/best/{name}"])) for name in TUNED}
         return run
 
     def on_new_patients(self) -> np.ndarray:

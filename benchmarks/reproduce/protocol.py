@@ -9,7 +9,8 @@ from data.openml import SMALL_SETS
 AUTOML = ("flaml", "auto-sklearn")
 RIVALS = ("aer", "assl", "usdm", "dal", *AUTOML)
 KERNELS = ("paper-knn", "paper-rbf")
-FREED = {"dal": (), "tune-sigma": ("sigma",), "tune-mu": ("mu",), "tune-h": ("h",)}  # the rest is drawn at random
+TUNED = ("sigma", "mu", "h")
+FREED = {"dal": None, **{f"tune-{name}": name for name in TUNED}}  # all else is drawn at random
 METHODS = ("default", *KERNELS, *RIVALS, *list(FREED)[1:])
 SEARCHING = ("default", "paper-knn", *AUTOML)
 RANDOM_START = 0.2  # of the labels; the rest are queries

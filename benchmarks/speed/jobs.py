@@ -60,7 +60,7 @@ class Jobs:
             "graph": partial(self.peer_campaign, "graph", clean),
             "autodal-tuned": partial(self.one_percent, []),
             "tuned": partial(self.peer_one_percent, "tuned"),
-            "autodal-one-fit": partial(self.one_percent, ["--evaluations", 1]),
+            "autodal-one-fit": partial(self.one_percent, ["--evaluations", 1, "--set", "members=spreading"]),
             "label-spreading": partial(self.peer_one_percent, "label-spreading"),
             "faiss-graphlearning": partial(self.peer_one_percent, "graph"),
             "autodal-noisy": partial(self.campaign, noisy),

@@ -29,7 +29,7 @@ class Case:
     suffix: str = ".h5"
 
     def shrunk(self, factor: float) -> "Case":
-        rows = max(30, round(self.mixture.rows * factor))
+        rows = max(2 * self.rounds + 22, round(self.mixture.rows * factor))
         batch = min(self.batch, rows // (2 * self.rounds + 4))  # room for the further rounds, and for an audit
         return replace(self, mixture=replace(self.mixture, rows=rows), batch=batch)
 

@@ -36,14 +36,16 @@ def test_claims_hold_for_a_winner_and_fail_for_a_loser(tmp_path):
 @pytest.mark.parametrize(("lost", "expected"), [(2, ("23 of 25 cells", "holds")), (3, ("22 of 25 cells", "fails"))])
 def test_two_cells_may_be_lost(tmp_path, lost, expected):
     def accuracy(task):
-        return 0.9 if task.method == "aer" and task.data == "image" and task.share in FULL.shares[:lost] else 0.8
+        if task.method == "aer" and task.data == "image" and task.share in FULL.shares[:lost]:
+            return 0.9
+        return 0.8 if task.method == "paper-rbf" else 0.7
 
     assert verdicts(invented(tmp_path, accuracy))["Best in 23 of 25 cells"] == expected
 
 
 def test_a_missing_rival_or_part_is_said_to_be_missing(tmp_path):
     found = verdicts(invented(tmp_path, lambda t: 0.8 if t.method != "usdm" and t.data in FULL.sets else None))
-    assert found["Best in 23 of 25 cells"][1] == "holds on a partial run"
+    assert found["Best in 23 of 25 cells"] == ("25 of 25 cells, 25 of them tied", "holds on a partial run")
     assert found["2 points over DAL"] == ("+0.0 points on average, from +0.0 to +0.0", "fails")
     assert found["3 points ahead on the heartbeats"] == ("", "not measured")
 
