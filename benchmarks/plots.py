@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 def panels(path: Path, titles: Sequence[str], columns: int) -> Iterator[list[Axes]]:
     columns = min(columns, len(titles))
     rows = math.ceil(len(titles) / columns)
-    figure = Figure((max(7.0, 3.4 * columns), 2.6 * rows + 0.7), layout="constrained")
+    figure = Figure((max(9.5, 3.4 * columns), 2.6 * rows + 0.7), layout="constrained")
     axes = [figure.add_subplot(rows, columns, index + 1, title=title) for index, title in enumerate(titles)]
     yield axes
     entries: dict[str, Artist] = {}

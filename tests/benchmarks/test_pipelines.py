@@ -102,7 +102,7 @@ def test_label_saving_against_given_curves(data, tmp_path):
 
 
 @needs_peers
-def test_peers_get_autodals_wrong_answers(data, tmp_path):
+def test_peers_keep_the_wrong_answers_that_they_get(data, tmp_path):
     options = ["--peers", "herding-margin-svm", "laplace-margin", "--peers-only", "--seeds", 1, "--noise", 0.1]
     benchmark("labels", data / "pools", tmp_path, *options)
     for curve in read_curves(tmp_path / "labels/pools-noise-0.1/peers.csv")["blobs"].values():
