@@ -1,5 +1,6 @@
 """Sequential model-based search, on a Gaussian process or, as in SMAC, a random forest."""
 
+import math
 import warnings
 from collections.abc import Callable
 
@@ -17,6 +18,7 @@ from autodal_mpi.search.space import Params, Space, Value
 FIRST_DESIGN = 8
 CANDIDATES = 256  # drawn anywhere, and as many again near the best settings
 MODELLED = 200  # only the best trials are modelled, since a Gaussian process costs their number cubed
+KERNEL_TRIALS = 50  # enough of them to fit its length scales
 
 # (inputs, targets, candidates, seed) -> the mean and the deviation at each candidate
 Surrogate = Callable[[np.ndarray, np.ndarray, np.ndarray, int], tuple[np.ndarray, np.ndarray]]
@@ -27,8 +29,10 @@ def gaussian_process(x: np.ndarray, y: np.ndarray, candidates: np.ndarray, seed:
     signal = ConstantKernel(1, (0.1, 10)) * Matern(np.full(x.shape[1], 0.5), (0.1, 10), nu=2.5)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # an axis without effect ends at its bound
-        model = GaussianProcessRegressor(signal + WhiteKernel(0.01, (1e-4, 1)), random_state=seed).fit(x, y)
-    return model.predict(candidates, return_std=True)
+        stride = math.ceil(len(x) / KERNEL_TRIALS)
+        tuned = GaussianProcessRegressor(signal + WhiteKernel(0.01, (1e-4, 1)), random_state=seed)
+        tuned.fit(x[::stride], y[::stride])
+    return GaussianProcessRegressor(tuned.kernel_, optimizer=None).fit(x, y).predict(candidates, return_std=True)
 
 
 def random_forest(x: np.ndarray, y: np.ndarray, candidates: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:

@@ -10,6 +10,7 @@ from autodal_mpi.extras import require_extra
 from autodal_mpi.search.blind import Blind, grid_settings, random_settings
 from autodal_mpi.search.ga_gss import GaGss
 from autodal_mpi.search.protocol import Search
+from autodal_mpi.search.published import PublishedGaGss
 from autodal_mpi.search.space import Space
 
 NAMES = ("ga-gss", "grid", "random", "tpe", "gp", "gp-ei", "gp-pi", "gp-lcb", "forest", "smac")
@@ -37,7 +38,7 @@ def create_search(name: str, space: Space, rng: np.random.Generator, published: 
         tpe = TPESampler(seed=int(rng.integers(2**31)), constant_liar=True)
         return OptunaSearch(space, tpe if sampler is None else sampler)
     if name == "ga-gss":
-        return GaGss(space, rng, published)
+        return (PublishedGaGss if published else GaGss)(space, rng)
     if name == "grid":
         return Blind(grid_settings(space, rng))
     if name == "random":

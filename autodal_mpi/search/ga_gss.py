@@ -1,83 +1,96 @@
-"""A genetic algorithm whose best points also poll along each axis (generating set search)."""
+"""GA+GSS for small budgets: it breeds and polls many points, and evaluates the most promising few."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
-from autodal_mpi.search.protocol import Trial
-from autodal_mpi.search.space import Choice, Params, Real, Space, Value, Variable
+from autodal_mpi.search.genetic import breed, tournament
+from autodal_mpi.search.protocol import GENERATION, Trial
+from autodal_mpi.search.screening import Screen
+from autodal_mpi.search.space import Choice, Params, Space, Value
 
-POPULATION = 10
-FIRST_STEP = 0.25  # of a variable's range
+HYPERCUBE = 8  # each start stands in for two of its points
+PARENTS = 6
+CHILDREN = 64
+REMEMBERED = 32
+FIRST_STEP, LAST_STEP = 0.2, 1e-4  # of a variable's range
 
 
 @dataclass
 class Member:
-    params: Params
+    point: list[float]
     loss: float
-    step: float = 1.0  # in multiples of each variable's first step
+    step: float
 
 
 class GaGss:
-    def __init__(self, space: Space, rng: np.random.Generator, published: bool) -> None:
-        self.space, self.rng, self.published = space, rng, published
-        self.population: list[Member] = []
+    def __init__(self, space: Space, rng: np.random.Generator) -> None:
+        self.space, self.rng = space, rng
+        self.ordered = np.array([variable.ordered for variable in space.free])
+        self.members: list[Member] = []  # best first
         self.seen: set[tuple[Value, ...]] = set()
-        self.seeded = False
-        self.lengths: list[float] = []  # of the steps that the best point is polling
-        self.scale = 1.0
+        self.centre: Member | None = None  # the point that the last generation polled
 
     def ask(self) -> list[Params]:
-        if not self.seeded:
-            self.seeded = True
-            count = 2 if self.population and not self.published else max(2, POPULATION - len(self.population))
-            return self.space.latin_hypercube(count, self.rng)
-        best = self.population[0]
-        polls = [poll for variable in self.space.free for poll in self._poll(best, variable)]
-        polls = [polls[index] for index in self.rng.permutation(len(polls))]
-        self.lengths = [length for _, length in polls]
-        return [params for params, _ in polls] + [self._child() for _ in range(POPULATION if self.published else 3)]
+        if not self.centre and (missing := min(HYPERCUBE, self.space.size) - 2 * len(self.seen)) > 0:
+            return self.space.latin_hypercube(int(missing), self.rng)
+        self.centre = self.members[0]
+        points = np.array([member.point for member in self.members])
+        polls = self._polls(self.centre)
+        fathers = tournament(points[:PARENTS], CHILDREN, self.rng)
+        steps = np.geomspace(self.centre.step, FIRST_STEP, CHILDREN)[:, None]
+        candidates = np.concatenate([polls, breed(self.space, points[:1], fathers, steps, self.rng)])
+        for axis, variable in enumerate(self.space.free):
+            if isinstance(variable, Choice):
+                cells = np.minimum(np.floor(candidates[:, axis] * variable.size), variable.size - 1)
+                candidates[:, axis] = (cells + 0.5) / variable.size
+
+        screen = Screen(points, np.array([member.loss for member in self.members]), candidates, self.ordered)
+        generation: dict[tuple[Value, ...], Params] = {}
+
+        def take_first_new(indices: Iterable[int]) -> None:
+            for index in indices:
+                params = self.space.decode(candidates[index].tolist())
+                if (key := self.space.key(params)) not in self.seen and key not in generation:
+                    generation[key] = params
+                    screen.pick(index)
+                    return
+
+        # Where the screen is wrong, one poll keeps the local search going and one unscreened child the global one.
+        take_first_new(index for index in screen.ranking() if index < len(polls))
+        if len(self.seen) > REMEMBERED:
+            take_first_new([len(candidates) - 1])
+        for _ in range(GENERATION - len(generation)):
+            take_first_new(screen.ranking())
+        return list(generation.values()) or self.space.sample(GENERATION, self.rng)
 
     def tell(self, trials: list[Trial]) -> None:
-        if self.lengths:
-            centre = self.population[0]
-            trial, length = min(zip(trials, self.lengths, strict=False), key=lambda pair: pair[0].loss)
-            if trial.loss < centre.loss - self.scale * length**2:
-                centre.params, centre.loss = trial
-            else:
-                centre.step /= 2
-            self.seen.update(self.space.key(poll.params) for poll in trials[: len(self.lengths)])
-            self.lengths = []
+        step = self._next_step(self.centre, min(trial.loss for trial in trials)) if self.centre else FIRST_STEP
         for params, loss in trials:
             if (key := self.space.key(params)) not in self.seen:
                 self.seen.add(key)
-                self.population.append(Member(params, loss))
-        self.population = sorted(self.population, key=lambda member: member.loss)[:POPULATION]
-        finite = [member.loss for member in self.population if member.loss < math.inf]
-        if finite and not self.published:
-            self.scale = 0.1 * (finite[len(finite) // 2] - finite[0])
+                self.members.append(Member(self.space.encode(params), loss, step))
+        self.members = sorted(self.members, key=lambda member: member.loss)[:REMEMBERED]
 
-    def _poll(self, member: Member, variable: Variable) -> list[tuple[Params, float]]:
-        value = member.params[variable.name]
-        length = member.step * FIRST_STEP
-        moved: list[Value | None]
-        if isinstance(variable, Choice) and not variable.ordered:
-            moved = list(variable.values)
-        elif self.published and isinstance(variable, Real) and variable.step:
-            length = member.step * variable.step
-            moved = [variable.nearest(float(value) + sign * length) for sign in (1, -1)]
-        else:
-            moved = [variable.decode(variable.encode(value) + sign * length) for sign in (1, -1)]
-        return [(member.params | {variable.name: new}, length) for new in moved if new is not None and new != value]
+    def _next_step(self, centre: Member, loss: float) -> float:
+        finite = [member.loss for member in self.members if member.loss < math.inf]
+        scale = finite[len(finite) // 2] - finite[0] if finite else 0
+        if not loss < centre.loss - scale * centre.step**2:
+            # A point that has converged looks far afield again.
+            centre.step = centre.step / 2 if centre.step > LAST_STEP else FIRST_STEP
+        return centre.step
 
-    def _child(self) -> Params:
-        mother, father = (
-            self.space.encode(self.population[int(min(pair) * len(self.population))].params)
-            for pair in self.rng.random((2, 2)).tolist()
-        )
-        draws = self.rng.random((len(mother), 3)).tolist()
-        return self.space.decode(
-            fresh if mutate * len(mother) < 1 else a + (b - a) * (2 * mix - 0.5 if v.ordered else mix < 0.5)
-            for v, a, b, (mutate, fresh, mix) in zip(self.space.free, mother, father, draws, strict=True)
-        )
+    def _polls(self, centre: Member) -> np.ndarray:
+        """A step each way along each axis, but at least to the next value; and every other category."""
+        polls = []
+        for axis, (variable, position) in enumerate(zip(self.space.free, centre.point, strict=True)):
+            step = max(centre.step, 1 / variable.size)
+            moves = (
+                [position - step, position + step]
+                if variable.ordered
+                else np.arange(0.5, variable.size) / variable.size
+            )
+            polls += [[*centre.point[:axis], move, *centre.point[axis + 1 :]] for move in moves]
+        return np.clip(polls, 0, 1)

@@ -20,12 +20,12 @@ class Entry(TypedDict):
     best: Params
 
 
-def meta_features(sample: np.ndarray, rows: int, class_count: int) -> dict[str, float]:
+def meta_features(sample: np.ndarray, rows: int) -> dict[str, float]:
     """Describe a pool of `rows` rows from a random sample of its features. No label is needed."""
     columns = sample.shape[1]
     x = np.asarray(sample[:SAMPLE_ROWS, :: math.ceil(columns / SAMPLE_COLUMNS)], np.float64)
     x = x[:, np.ptp(x, axis=0) > 0]
-    sizes = {"log_rows": math.log(rows), "log_columns": math.log(columns), "log_classes": math.log(max(class_count, 2))}
+    sizes = {"log_rows": math.log(rows), "log_columns": math.log(columns)}
     if not x.size:
         return sizes
     spread = x.std(axis=0)
