@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from autodal_mpi.campaign import queries_file, source, starting
-from autodal_mpi.campaign.answers import has_unrecorded, record_answers
+from autodal_mpi.campaign.answers import record_answers
 from autodal_mpi.campaign.job import Job
 from autodal_mpi.campaign.keywords import Answers, answers_of, sampler_name, sources_of
 from autodal_mpi.campaign.loop import Campaign
@@ -36,7 +36,7 @@ class Standing:
 
 def begin(job: Job, sources: Sequence[Any], simulated: bool, keywords: Mapping[str, Any]) -> Standing:
     with Lease(job.files.run) as lease:
-        with source.leaving_no_orphans(job.files):
+        with source.before_first_save(job.files):
             run, pool = starting.start(job, lease, sources, simulated, keywords)
         _settle_in(job, run, pool)
         runfile.save(lease, run)
@@ -121,8 +121,8 @@ def _report_audit(job: Job, run: Run) -> None:
 def _standing(job: Job, run: Run) -> Standing:
     """Say what the user can do next."""
     files, status, waiting = job.files, run.status, run.waiting.id.tolist()
-    if has_unrecorded(run, files.queries):
-        job.say(f"{files.queries} holds answers that are not recorded yet. Record them with: {files.command('answer')}")
+    if path := queries_file.forgotten(files, run):
+        job.say(f"{path} holds answers that are not recorded yet. Record them with: {files.command('answer', path)}")
     elif status == "done":
         job.say(
             f"done: {run.finished}. Write out every row's label with: {files.command('export', '-o', 'labels.csv')}"

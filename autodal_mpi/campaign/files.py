@@ -71,15 +71,16 @@ def check_output(output: Path, inputs: Iterable[Any], run: Run | None = None) ->
         raise InputError(f"cannot write {output}: names that end in .queries.csv are kept for a run's batches")
     if not output.is_file():
         return
-    if _is_run_file(output):
+    if is_run_file(output):
         raise InputError(f"cannot write {output}: it is a run file, which may hold answers")
     if run and _is_answer_table(output) and has_unrecorded(run, output):
         raise InputError(f"cannot write {output}: it holds labels that this run has not recorded. Move it away first.")
 
 
-def _is_run_file(path: Path) -> bool:
-    with suppress(InputError), runfile.Reader(path):
-        return True
+def is_run_file(path: Path) -> bool:
+    if path.is_file():
+        with suppress(InputError), runfile.Reader(path):
+            return True
     return False
 
 

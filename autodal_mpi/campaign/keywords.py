@@ -150,6 +150,8 @@ def settings_of(keywords: Mapping[str, Any]) -> Settings:
     given = _among(keywords, Learning)
     given |= {name: _whole(given, name) for name in ("seed", "evaluations", "shard_rows", "shards") if name in given}
     given["overrides"] = {name: _range_text(value) for name, value in given.get("overrides", {}).items()}
+    if not given.get("search_seconds", 1) > 0:
+        raise InputError("--search-seconds must be above 0")
     paths = given.pop("warm_start", ())
     return Settings(**given, warm_starts=list(map(_winner, [paths] if isinstance(paths, str | os.PathLike) else paths)))
 

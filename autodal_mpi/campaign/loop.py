@@ -45,9 +45,12 @@ class Campaign:
         """Put a sample to the oracle. The run is advanced only where that spends none of its budget."""
         if not self.run.fit_is_current and (self._by_person or self.plan.reason_to_stop(self.run)):
             self.advance()
+        displaced = np.count_nonzero(self.run.waiting.source == "oracle")
         with runfile.Reader(self.lease.path) as stored:
             start_audit(self.run, self.pool, stored.predictions(), size, per_class)
         self._save()
+        later = f"; the {displaced:,} that were waiting come back after it" if displaced else ""
+        self.job.say(f"the audit asks about {len(self.run.waiting):,} random rows{later}")
         if not self.oracles.can_answer():
             queries_file.write(self.job.files, self.run, self.pool)
             return
@@ -102,6 +105,8 @@ class Campaign:
         fit = self.model.fit(len(run.rounds), before, everywhere)
         figures = dict.fromkeys(_COSTS, 0.0) | {f"phase/{name}": seconds for name, seconds in fit.seconds.items()}
         figures |= {"batch": 0, "evaluations": len(fit.evaluations), "classes": int(np.count_nonzero(run.class_counts))}
+        if len(run.rounds) and not run.rounds["labels"][-1]:
+            figures["moved"] = np.nan  # there were no predictions before
         if self.oracles.simulation:
             figures |= self.oracles.simulation.figures(self.model.confusion())
         last = LastFit(len(run.history), fit.best, before, fit.state)
@@ -189,7 +194,7 @@ def _round_line(run: Run) -> str:
         parts[0] += f" ({own:,} the model's own)"
     if len(run.labels) and "error" in entry:
         parts.append(f"error {entry['error']:.2%}")
-    if "moved" in entry and run.rounds["labels"][-2]:
+    if "moved" in entry:
         parts.append(f"{entry['moved']:.1%} of predictions moved")
     parts.append(f"{entry['seconds']:.2f} s")
     if entry["batch"]:

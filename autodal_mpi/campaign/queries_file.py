@@ -1,5 +1,6 @@
 """The waiting rows as a CSV for a spreadsheet or a program, and the labelling page beside it."""
 
+import glob
 import io
 from pathlib import Path
 
@@ -52,6 +53,13 @@ def refuse_unrecorded(files: RunFiles, run: Run) -> None:
             f"read. Record them with `{files.command('answer')}`, or move the file away and use "
             f"`{files.command('resume')}`."
         )
+
+
+def forgotten(files: RunFiles, run: Run) -> Path | None:
+    """A file of answers that awaits `answer`: the queries file, or one that the labelling page has saved beside it."""
+    saved = files.run.parent.glob(f"{glob.escape(files.run.stem)}.*.answers.csv")
+    recent = [path for path in saved if path.stat().st_mtime > run.history.time.max(initial=run.created)]
+    return next((path for path in (files.queries, *recent) if has_unrecorded(run, path)), None)
 
 
 def filled_in(files: RunFiles, run: Run) -> Path | None:

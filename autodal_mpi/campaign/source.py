@@ -11,7 +11,7 @@ from autodal_mpi import __version__
 from autodal_mpi.campaign.files import RunFiles, paths_among
 from autodal_mpi.campaign.job import Job
 from autodal_mpi.campaign.plan import Plan
-from autodal_mpi.errors import InputError
+from autodal_mpi.errors import InputError, Stopped
 from autodal_mpi.storage.atomic import write_failure
 from autodal_mpi.storage.options import DataOptions
 from autodal_mpi.storage.pool import Pool, is_pool
@@ -85,8 +85,8 @@ def data_files(files: RunFiles, run: Run) -> list[Path]:
 
 
 @contextmanager
-def leaving_no_orphans(files: RunFiles) -> Iterator[None]:
-    """A run that is refused before it has a file leaves no cache behind."""
+def before_first_save(files: RunFiles) -> Iterator[None]:
+    """Until there is a run file, a refusal leaves no cache behind, and a stop leaves nothing to resume."""
     try:
         yield
     except InputError:
@@ -95,6 +95,8 @@ def leaving_no_orphans(files: RunFiles) -> Iterator[None]:
             with suppress(OSError):
                 files.cache.rmdir()
         raise
+    except Stopped as stop:
+        raise Stopped(f"{stop} while reading the data. Repeat the command to go on.") from None
 
 
 def discard_other_imports(files: RunFiles, pool: Pool | None) -> None:

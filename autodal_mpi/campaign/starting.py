@@ -12,7 +12,7 @@ from autodal_mpi.campaign import source
 from autodal_mpi.campaign.answers import has_unrecorded, this_user
 from autodal_mpi.campaign.carry import carry_labels
 from autodal_mpi.campaign.class_names import declare_classes, resolve
-from autodal_mpi.campaign.files import RunFiles, refuse_inputs
+from autodal_mpi.campaign.files import RunFiles, is_run_file, paths_among, refuse_inputs
 from autodal_mpi.campaign.job import Job
 from autodal_mpi.campaign.keywords import data_options, names_of, plan_changes, sampler_name, settings_of
 from autodal_mpi.campaign.plan import SELF, Plan
@@ -26,12 +26,6 @@ from autodal_mpi.storage.options import DataOptions
 from autodal_mpi.storage.pool import Pool
 from autodal_mpi.storage.run import Rows, Run
 
-_FLAGS = {
-    "overrides": "--set",
-    "warm_starts": "--warm-start",
-    "simulated": "`simulate` or `run`",
-    "sampler": "sampler=",
-}
 _AFRESH = "Choose another -o, or add --force to set it aside and start afresh."
 
 
@@ -44,6 +38,8 @@ def start(
         refuse_inputs(written, sources)
     if files.run.exists() and not files.run.is_file():
         raise InputError(f"cannot write {files.run}: it is not a regular file")
+    for path in filter(is_run_file, paths_among(sources)):
+        raise InputError(f"{path} is a run file, not data. Continue it with: {RunFiles(path).command('resume')}")
     plan = Plan(simulated, sampler=sampler_name(keywords)).changed(**plan_changes(keywords))
     run = None if keywords.get("force") else _earlier_run(files, settings, plan)
     if run is None:
@@ -104,11 +100,7 @@ def _earlier_run(files: RunFiles, settings: Settings, plan: Plan) -> Run | None:
         return None
     run = runfile.load(files.run)
     old, new = _fixed(run.settings, Plan.of(run)), _fixed(settings, plan)
-    differences = [
-        f"{_FLAGS.get(name, '--' + name.replace('_', '-'))}{_change(old[name], new[name])}"
-        for name in old
-        if old[name] != new[name]
-    ]
+    differences = [_difference(name, old[name], new[name]) for name in old if old[name] != new[name]]
     if not differences:
         return run
     if not len(run.rounds):  # it never got going, often because of the very setting that has now been mended
@@ -124,11 +116,17 @@ def _fixed(settings: Settings, plan: Plan) -> dict[str, Any]:
     return dataclasses.asdict(settings) | {name: getattr(plan, name) for name in names}
 
 
-def _change(old: Any, new: Any) -> str:
-    if isinstance(old, bool | list):
-        return ""
-    was, now = ("not given" if value in (None, {}) else value for value in (old, new))
-    return f" was {was} and is now {now}"
+def _difference(name: str, old: Any, new: Any) -> str:
+    def shown(value: Any) -> str:
+        text = " ".join(map("=".join, value.items())) if isinstance(value, dict) else "" if value is None else value
+        return str(text) or "not given"
+
+    if name == "simulated":
+        return f"the command was `{'simulate' if old else 'run'}`"
+    if name == "warm_starts":
+        return "--warm-start gave other hyperparameters"
+    option = {"overrides": "--set", "sampler": "the sampler"}.get(name, "--" + name.replace("_", "-"))
+    return f"{option} was {shown(old)} and is now {shown(new)}"
 
 
 def _refuse_late_options(pool: Pool, options: DataOptions) -> None:

@@ -110,6 +110,14 @@ def test_unrecorded_answers_are_never_overwritten(waiting, blobs, files):
     assert api.answer("run.h5").labels == 15
 
 
+def test_answers_that_the_page_saved_are_pointed_out(waiting, blobs, capsys):
+    blobs.answer("run.round0.answers.csv")
+    api.answer("run.h5")
+    assert "autodal answer run.h5 run.round0.answers.csv" in capsys.readouterr().out
+    api.answer("run.h5", "run.round0.answers.csv")
+    assert "not recorded" not in capsys.readouterr().out
+
+
 def test_a_lowered_budget_shortens_the_waiting_batch(waiting, files):
     assert api.resume("run.h5", budget=4).waiting == asked(files) == waiting.waiting[:4]
     assert api.resume("run.h5", budget=0).state == "done"

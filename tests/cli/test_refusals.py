@@ -21,6 +21,7 @@ from autodal_mpi.errors import InputError
         ({"noise": 10}, "--noise"),
         ({"noise": float("nan")}, "--noise"),
         ({"settle": 5}, "--settle"),
+        ({"search_seconds": -1}, "--search-seconds"),
         ({"memory": "lots"}, "--memory"),
         ({"seed": -1}, "--seed"),
         ({"query": "psychic"}, "psychic"),

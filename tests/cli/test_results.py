@@ -121,6 +121,8 @@ def test_no_output_replaces_an_input_or_a_run_file(done, blobs):
         api.predict("run.h5", "new.csv", "new.csv")
     with pytest.raises(InputError, match="cannot write"):
         api.run("data.csv", "link.csv", force=True, **OPTIONS)
+    with pytest.raises(InputError, match="is a run file, not data"):
+        api.run("run.h5", "other.h5", force=True)
     for output in names[:-1]:
         for write in (api.export, api.report, lambda _, output: api.import_data("data.csv", output)):
             with pytest.raises(InputError, match="cannot write"):

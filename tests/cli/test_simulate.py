@@ -17,6 +17,7 @@ def test_every_fit_is_a_round_and_the_last_error_is_that_of_the_predictions(blob
 
     assert files.get("run.h5", "rounds/labels").tolist() == [0, 10, 20, 30, 35]
     assert files.get("run.h5", "rounds/batch").tolist() == [10, 10, 10, 5, 0]
+    assert np.isnan(files.get("run.h5", "rounds/moved")).tolist() == [True, True, False, False, False]
     rows, wrong = files.get("run.h5", "labels/row"), files.predicted("run.h5") != blobs.y
     given = files.get("run.h5", "classes")[files.get("run.h5", "labels/class")]
     assert (files.predicted("run.h5")[rows] == given).all() and wrong[rows].any()
@@ -44,9 +45,11 @@ def test_labels_that_were_not_asked_for_change_nothing(blobs, files, method):
     assert files.get("lies.h5", "rounds/error")[-1] > files.get("true.h5", "rounds/error")[-1]
 
 
-def test_a_simulation_does_what_a_real_run_on_unlabelled_data_would(blobs, files):
-    api.simulate((blobs.X, blobs.y), "simulated.h5", budget=30, **QUICK)
-    api.run(blobs.X, "real.h5", budget=30, oracle=blobs.oracle, **QUICK)
+@pytest.mark.parametrize("options", [{}, {"shards": 12}, {"shards": 12, "metric": "balanced"}, {"method": "paper"}])
+def test_a_simulation_does_what_a_real_run_on_unlabelled_data_would(blobs, files, options):
+    api.simulate((blobs.X, blobs.y), "simulated.h5", budget=40, **options, **QUICK)
+    for budget in (20, 40):
+        api.run(blobs.X, "real.h5", budget=budget, oracle=blobs.oracle, **options, **QUICK)
     assert files.bits("real.h5") == files.bits("simulated.h5")
 
 
