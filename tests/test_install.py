@@ -1,0 +1,66 @@
+"""The package as a user installs it, away from the checkout and with no MPI library."""
+
+import shutil
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+import pytest
+import small_campaign
+
+ROOT = Path(__file__).parents[1]
+ISOLATED = {"MPI4PY_LIBMPI": "/no/such/libmpi.so", "PYTHONPATH": ""}
+
+
+def call(*words, **options):
+    return subprocess.run(list(map(str, words)), check=True, stdout=subprocess.PIPE, text=True, **options).stdout
+
+
+def files_of(package):
+    return {path.relative_to(package) for path in package.rglob("*.*") if "__pycache__" not in path.parts}
+
+
+@pytest.fixture(scope="module")
+def repository(tmp_path_factory, need):
+    """A copy of the working tree, so that uncommitted changes are tested and the build leaves nothing here."""
+    folder = tmp_path_factory.mktemp("repository")
+    shutil.copytree(ROOT / "autodal_mpi", folder / "autodal_mpi", ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("setup.cfg", "pyproject.toml", "README.md", "LICENSE", ".gitignore"):
+        shutil.copy(ROOT / name, folder)
+    for words in (["init"], ["add", "."], ["-c", "user.name=test", "-c", "user.email=test@localhost", "commit", "-m."]):
+        call(need("git"), *words, cwd=folder)
+    return folder
+
+
+def install(requirement, folder):
+    """Into a new environment that borrows this one's libraries, but not its autodal."""
+    call(sys.executable, "-m", "venv", "--without-pip", folder)
+    (packages,) = folder.glob("lib/*/site-packages")
+    call(sys.executable, "-m", "pip", "--python", folder / "bin/python", "install", "--no-deps", requirement)
+    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    assert files_of(packages / "autodal_mpi") == files_of(ROOT / "autodal_mpi")
+    return [folder / "bin/autodal"]
+
+
+def test_a_wheel_runs_a_campaign_and_its_report(repository, tmp_path, autodal):
+    call(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, repository)
+    autodal.command = install(*tmp_path.glob("*.whl"), tmp_path / "environment")
+    small_campaign.lay_out(tmp_path)
+    autodal("simulate", "labelled.csv", "-o", "run.h5", "--budget", 8, "--batch", 4, env=ISOLATED)
+    autodal("report", "run.h5", "-o", "report.html", env=ISOLATED)
+    assert len(small_campaign.labels(tmp_path / "run.h5")) == 8
+
+
+def test_a_git_url_installs_the_command(repository, tmp_path, autodal):
+    autodal.command = install(f"git+{repository.as_uri()}", tmp_path / "environment")
+    shown = autodal("doctor", env=ISOLATED).stdout
+    assert "MPI library: none" in shown
+    assert f"compiled code cache: {tmp_path / 'environment'}" in shown
+
+
+def test_the_launcher_in_bin_works_through_a_link(tmp_path, autodal):
+    (tmp_path / "link").symlink_to(ROOT / "bin/autodal")
+    expected = autodal("--version").stdout
+    autodal.command = [tmp_path / "link"]
+    assert autodal("--version").stdout == expected
