@@ -5,7 +5,6 @@ import os
 import signal
 import sys
 import threading
-import time
 import traceback
 from collections.abc import Callable, Sequence
 
@@ -38,14 +37,16 @@ def run_command(command: Callable[[], int | None], preload: Sequence[str] = ()) 
     finally:
         signal.alarm(0)
     leads = channel is None or channel.rank == 0
+    ended = threading.Event()
     if leads:
-        threading.Thread(target=_end_if_slow_to_stop, daemon=True).start()
+        threading.Thread(target=_end_if_slow_to_stop, args=(ended,), daemon=True).start()
     try:
         status = lead(lambda team: command(), preload)
     except SystemExit as exit:  # from the option parser
         status = exit.code if isinstance(exit.code, int) else 0
     except Exception as error:
         status = _report(error) if leads else 0
+    ended.set()
     # Python restores the default handlers as it shuts down, and a repeated signal would then change the status.
     for number in STOP_SIGNALS:
         signal.signal(number, signal.SIG_IGN)
@@ -62,14 +63,14 @@ def _report(error: Exception) -> int:
     return error.exit_status if isinstance(error, AutodalError) else 1
 
 
-def _end_if_slow_to_stop() -> None:
+def _end_if_slow_to_stop(ended: threading.Event) -> None:
     """Some steps, such as compiling, never look for a stop. Cutting them off is safe, as files change by renaming."""
     try:
-        while True:
+        while not ended.wait(0.25):
             check_stop()
-            time.sleep(0.25)
     except Stopped as stop:
-        time.sleep(GRACE_SECONDS)
+        if ended.wait(GRACE_SECONDS):
+            return
         if channel := connect():
             channel.abort(str(stop), stop.exit_status)
         os._exit(_report(stop))

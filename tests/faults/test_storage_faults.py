@@ -2,6 +2,7 @@ import fcntl
 import json
 import os
 import random
+import re
 import signal
 import subprocess
 from contextlib import ExitStack, suppress
@@ -139,3 +140,13 @@ def test_no_file_lock_is_ever_needed(autodal, folder):
         autodal("run", "pool.h5", "-o", "run.h5", "--batch", 3)
         lock("run.h5")
         autodal("answer", "run.h5", "--record-only")
+
+
+def test_a_job_that_cannot_fit_says_how_many_ranks_would(autodal, folder):
+    def simulate(mebibytes, ranks, status):
+        words = ("simulate", "labelled.csv", "-o", "run.h5", "--budget", 0, "--initial", 9)
+        return autodal(*words, ranks=ranks, env={"SLURM_MEM_PER_NODE": str(mebibytes)}, status=status)
+
+    needed = int(re.search(r"needs about ([\d,]+) MiB", only_message(simulate(10, None, 2)))[1].replace(",", ""))
+    assert "at most 2 per host" in only_message(simulate(needed * 5 // 2, 3, 2))
+    simulate(needed * 5 // 2, 2, 0)
