@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from .lanes import WIDE, below, decay, inlined, kernel, load, multiply, multiply_add, splat, store, subtract
+from .lanes import WIDE, add, below, divide, inlined, kernel, load, multiply_add, splat, store, subtract
 
 HALF = len(WIDE)
 TILE = 2 * HALF
@@ -80,21 +80,22 @@ def keep_nearest(
 
 
 @inlined
-def _bells(rate: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
-    return decay(multiply(rate, a)), decay(multiply(rate, b)), decay(multiply(rate, c)), decay(multiply(rate, d))
+def _bells(width: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    first, second = divide(width, add(width, a)), divide(width, add(width, b))
+    return first, second, divide(width, add(width, c)), divide(width, add(width, d))
 
 
 @kernel
-def gaussian_sums(points: np.ndarray, weights: np.ndarray, rate: float, tiles: np.ndarray, sums: np.ndarray) -> None:
-    """Add the sum over i of weights[i, c] * exp(-rate * |points[i] - x|²) to sums[c, x], for each x of the tiles.
+def kernel_sums(points: np.ndarray, weights: np.ndarray, width: float, tiles: np.ndarray, sums: np.ndarray) -> None:
+    """Add the sum over i of weights[i, c] / (1 + |points[i] - x|² / width) to sums[c, x], for each x of the tiles.
 
     The number of points is a multiple of GROUP.
     """
-    halvings = splat(rate / np.log(2), WIDE)
+    widths = splat(width, WIDE)
     for tile in range(len(tiles)):
         for a in range(0, len(points), GROUP):
             a0, a1, b0, b1, c0, c1, d0, d1 = _group_to_tile(points, a, a + 1, a + 2, a + 3, tiles, tile)
-            left, right = _bells(halvings, a0, b0, c0, d0), _bells(halvings, a1, b1, c1, d1)
+            left, right = _bells(widths, a0, b0, c0, d0), _bells(widths, a1, b1, c1, d1)
             for output in range(len(sums)):
                 at = output * sums.shape[1] + tile * TILE
                 left_sum, right_sum = load(sums, at, WIDE), load(sums, at + HALF, WIDE)

@@ -18,7 +18,7 @@ kernel = njit(cache=True, nogil=True, error_model="numpy")
 inlined = njit(error_model="numpy", forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 # A tuple's length is part of its Numba type, so passing one of these selects the width at compile time.
-NARROW = (0,) * 8
+NARROW = (0,) * 4
 WIDE = (0,) * 16
 
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
@@ -71,13 +71,6 @@ def _repeat(builder: Any, value: Any, count: int) -> Any:
     return builder.shuffle_vector(first, empty, _constant(first, 0, _INT))
 
 
-def _llvm(builder: Any, name: str, *values: Any) -> Any:
-    vector = values[0].type
-    signature = ir.FunctionType(vector, [vector] * len(values))
-    function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.v{vector.count}f32")
-    return builder.call(function, values)
-
-
 def _constant(like: Any, value: float, element: Any = _FLOAT) -> Any:
     return ir.Constant(ir.VectorType(element, like.type.count), [value] * like.type.count)
 
@@ -109,7 +102,14 @@ def splat(_: Any, number: Any, width: Any) -> Any:
 
 @intrinsic
 def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
-    return a(a, b, c), lambda context, builder, signature, args: _llvm(builder, "fmuladd", *args)
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = args[0].type
+        name = f"llvm.fmuladd.v{vector.count}f32"
+        return builder.call(
+            cgutils.get_or_insert_function(builder.module, ir.FunctionType(vector, [vector] * 3), name), args
+        )
+
+    return a(a, b, c), build
 
 
 @intrinsic
@@ -121,26 +121,6 @@ def below(_: Any, a: Any, b: Any) -> Any:
         return builder.zext(bits, ir.IntType(64))
 
     return types.int64(a, b), build
-
-
-@intrinsic
-def decay(_: Any, a: Any) -> Any:
-    """2 ** -a for a >= 0, to 4e-6, and never so small that later products turn denormal and slow."""
-
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        (x,) = args
-        limit = _constant(x, 60.0)
-        power = builder.fneg(builder.select(builder.fcmp_ordered("<", x, limit), x, limit))
-        whole = _llvm(builder, "rint", power)
-        rest = builder.fsub(power, whole)
-        series = _constant(x, 0.0013333558)
-        for term in (0.009618129, 0.05550411, 0.2402265, 0.6931472, 1.0):
-            series = _llvm(builder, "fmuladd", series, rest, _constant(x, term))
-        integers = ir.VectorType(_INT, a.width)
-        exponent = builder.shl(builder.fptosi(whole, integers), _constant(x, 23, _INT))
-        return builder.bitcast(builder.add(builder.bitcast(series, integers), exponent), x.type)
-
-    return a(a), build
 
 
 @intrinsic
@@ -182,6 +162,7 @@ def _ratio(builder: Any, a: Any, b: Any) -> Any:
 
 add = _binary(lambda builder, a, b: builder.fadd(a, b))
 subtract = _binary(lambda builder, a, b: builder.fsub(a, b))
+divide = _binary(lambda builder, a, b: builder.fdiv(a, b))
 multiply = _binary(lambda builder, a, b: builder.fmul(a, b))
 larger = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 smaller = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))

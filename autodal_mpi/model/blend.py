@@ -4,8 +4,8 @@ import numpy as np
 
 from autodal_mpi.model.labels import others_mean
 
-SPREADING_SHARE = 0.5  # of the weight, before any label says otherwise
-PRIOR_LABELS = 2.0
+PRIOR_SHARES = {"spreading": 3.0}  # relative to 1 for the others, before any label says otherwise
+PRIOR_LABELS = 1.5
 USUAL_SHARPNESS = 7.0
 NEGLIGIBLE = 0.02
 
@@ -14,10 +14,8 @@ def blend_weights(held_out: dict[str, np.ndarray], targets: np.ndarray, weights:
     """Non-negative least squares on the held-out scores, pulled toward the prior shares."""
     if len(held_out) == 1:
         return dict.fromkeys(held_out, 1.0)
-    prior = np.full(len(held_out), 1 / len(held_out))
-    if "spreading" in held_out:
-        others = (1 - SPREADING_SHARE) / (len(held_out) - 1)
-        prior = np.array([SPREADING_SHARE if name == "spreading" else others for name in held_out])
+    prior = np.array([PRIOR_SHARES.get(name, 1.0) for name in held_out])
+    prior /= prior.sum()
     columns = np.stack([(np.sqrt(weights) * scores).ravel() for scores in held_out.values()])
     wanted = (np.sqrt(weights) * (targets - others_mean(targets))).ravel()
     gram = columns @ columns.T + PRIOR_LABELS * np.eye(len(prior))

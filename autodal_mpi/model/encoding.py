@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.utils.extmath import randomized_svd
 
 from autodal_mpi.kernels.distances import TILE
 from autodal_mpi.kernels.lanes import aligned_zeros, as_tiles, from_tiles
@@ -13,7 +12,9 @@ from autodal_mpi.model.scaling import Scaling
 from autodal_mpi.parallel.threads import thread_map
 
 COMPONENTS = 32  # kept at least; the graph may use fewer
+WHITENING = 0.25  # 0 would keep the components' variances, and 1 make them equal
 CODE_STEPS = 250  # the other codes are for values beyond the sample's
+EXACT_COLUMNS = 384  # with more, a randomised decomposition is faster
 CHUNK_VALUES = 1 << 18
 
 
@@ -53,10 +54,10 @@ class Encoder:
         scaled = self._scale(sample)
         self.code_deviations = CODE_STEPS * self._mixed(sample).std(axis=0)
         self._mean = scaled.mean(axis=0)
-        count = min(representation.components, *sample.shape)
-        _, strengths, axes = randomized_svd(scaled - self._mean, count, n_iter=2, random_state=0)
-        spread = float(np.sqrt(np.square(strengths).sum() / len(sample)))
-        self._axes = np.ascontiguousarray(axes.T / (spread if spread > 1e-12 else 1), np.float32)
+        strengths, axes = _principal_axes(scaled - self._mean, min(representation.components, *sample.shape))
+        stretch = (strengths / (strengths[0] + 1e-30) + 0.03) ** -WHITENING
+        spread = float(np.linalg.norm(strengths * stretch)) / len(sample) ** 0.5
+        self._axes = np.ascontiguousarray(axes.T * stretch / (spread if spread > 1e-12 else 1), np.float32)
 
     def view(self, read: Callable[[int, int], np.ndarray], rows: int, codes: bool = True) -> View:
         """Encode `read(start, stop)` a chunk at a time, so that all features are never in memory at once."""
@@ -84,9 +85,19 @@ class Encoder:
         return self.view(lambda start, stop: features[start:stop], len(features), codes)
 
     def _oriented(self, features: np.ndarray) -> np.ndarray:
-        return unit_rows(features) if self._cosine else features
+        return _unit_rows(features) if self._cosine else features
 
 
-def unit_rows(features: np.ndarray) -> np.ndarray:
+def _principal_axes(centred: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The largest singular values, and their right vectors as rows."""
+    if centred.shape[1] > EXACT_COLUMNS:
+        from sklearn.utils.extmath import randomized_svd
+
+        return randomized_svd(centred, count, n_iter=2, random_state=0)[1:]
+    squares, axes = np.linalg.eigh(centred.T @ centred)
+    return np.sqrt(np.maximum(squares[::-1][:count], 0)), axes.T[::-1][:count]
+
+
+def _unit_rows(features: np.ndarray) -> np.ndarray:
     lengths = np.sqrt(np.einsum("ij,ij->i", features, features, dtype=float))[:, None]
-    return (features / np.where(lengths > 0, lengths, 1)).astype(np.float32)
+    return features / np.clip(lengths, 1e-30, 1e38).astype(np.float32)

@@ -4,8 +4,6 @@ import warnings
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn import config_context
-from sklearn.tree import DecisionTreeClassifier
 
 from autodal_mpi.kernels.lanes import aligned_zeros
 from autodal_mpi.kernels.trees import count_votes
@@ -29,6 +27,9 @@ def forest_folds(classes: np.ndarray, seed: int) -> np.ndarray:
 
 def grow_trees(view: View, classes: np.ndarray, numbers: range, seed: int) -> list[Tree]:
     """Tree i leaves out fold i % FOLDS. Half the trees search for their thresholds, and half draw them."""
+    from sklearn import config_context
+    from sklearn.tree import DecisionTreeClassifier
+
     folds, features = forest_folds(classes, seed), len(view.codes)
     training = np.asfortranarray(view.codes[:, : len(view)].T, np.float32)
     # Early in a campaign, most classes do have a single label.

@@ -7,16 +7,16 @@ from typing import Protocol
 import numpy as np
 
 from autodal_mpi.model.encoding import COMPONENTS, View
-from autodal_mpi.model.forest import FOLDS, Forest
+from autodal_mpi.model.forest import Forest
 from autodal_mpi.model.losses import brier
+from autodal_mpi.model.metrics import Discriminant, Focus
 from autodal_mpi.model.neural import Network, network_held_out
-from autodal_mpi.model.ridge import Components, Focus, KernelRidge, LinearRidge, gaussian_kernel, kernel_held_out
+from autodal_mpi.model.ridge import KernelRidge, LinearRidge, kernel_held_out, kernel_matrix
 
 Choice = list[float]  # a member's own hyperparameters
 FEW_COMPONENTS = 6
-WIDTHS = (0.5, 2.0)
 PENALTIES = (0.03, 0.3)
-LINEAR_PENALTIES = (0.3, 3.0)
+LINEAR_PENALTIES = (0.1, 1.0)
 
 
 class Member(Protocol):
@@ -40,11 +40,6 @@ class Lesson:
     def best(self, trials: list[tuple[Choice, np.ndarray]]) -> tuple[Choice, np.ndarray]:
         return min(trials, key=lambda trial: brier(trial[1], self.targets, self.weights))
 
-    def focus(self, fold: int | None = None) -> Focus:
-        assert self.forest
-        importances = self.forest.fold_importances
-        return Focus.of(importances.sum(axis=0) if fold is None else importances[fold], self.deviations)
-
 
 @dataclass(frozen=True)
 class Kind:
@@ -52,34 +47,34 @@ class Kind:
     fit: Callable[[Lesson, Choice], Member]
 
 
-def _best_kernel(lesson: Lesson, points: np.ndarray, given: Choice | None) -> tuple[Choice, np.ndarray]:
-    trials = []
-    for width in given[:1] if given else WIDTHS:
-        kernel = gaussian_kernel(points, width)
-        for penalty in given[1:] if given else PENALTIES:
-            trials.append(([width, penalty], kernel_held_out(kernel, lesson.targets, penalty)))
-    return lesson.best(trials)
+def _kernel_kind(learn_inputs: Callable[[Lesson, int | None], Focus | Discriminant]) -> Kind:
+    """Kernel ridge regression on inputs that are themselves learnt from the labels, less a fold of them or none."""
+
+    def tune(lesson: Lesson, given: Choice | None) -> tuple[Choice, np.ndarray]:
+        choices = [given] if given else [[penalty] for penalty in PENALTIES]
+        trials = [(choice, np.empty_like(lesson.targets)) for choice in choices]
+        for fold in np.unique(lesson.folds):
+            # Inputs that have seen a label would flatter its held-out score.
+            kernel, out = kernel_matrix(learn_inputs(lesson, fold).points(lesson.view)), lesson.folds == fold
+            for (penalty,), held_out in trials:
+                held_out[out] = kernel_held_out(kernel, lesson.targets, penalty)[out]
+        return lesson.best(trials)
+
+    def fit(lesson: Lesson, choice: Choice) -> Member:
+        return KernelRidge(learn_inputs(lesson, None), lesson.view, lesson.targets, *choice)
+
+    return Kind(tune, fit)
 
 
-def _tune_kernel(lesson: Lesson, given: Choice | None) -> tuple[Choice, np.ndarray]:
-    return _best_kernel(lesson, lesson.view.points(), given)
+def _focus(lesson: Lesson, without_fold: int | None) -> Focus:
+    assert lesson.forest
+    by_fold = lesson.forest.fold_importances
+    return Focus.of(by_fold.sum(axis=0) if without_fold is None else by_fold[without_fold], lesson.deviations)
 
 
-def _fit_kernel(lesson: Lesson, choice: Choice) -> Member:
-    return KernelRidge(Components(lesson.view.tiles.shape[1]), lesson.view, lesson.targets, *choice)
-
-
-def _tune_focused(lesson: Lesson, given: Choice | None) -> tuple[Choice, np.ndarray]:
-    (width, penalty), held_out = _best_kernel(lesson, lesson.focus().points(lesson.view), given)
-    # Those importances have seen every label. Honest scores need the trees that left each one out.
-    for fold in range(FOLDS):
-        kernel, out = gaussian_kernel(lesson.focus(fold).points(lesson.view), width), lesson.folds == fold
-        held_out[out] = kernel_held_out(kernel, lesson.targets, penalty)[out]
-    return [width, penalty], held_out
-
-
-def _fit_focused(lesson: Lesson, choice: Choice) -> Member:
-    return KernelRidge(lesson.focus(), lesson.view, lesson.targets, *choice)
+def _discriminant(lesson: Lesson, without_fold: int | None) -> Discriminant:
+    seen = lesson.folds != without_fold
+    return Discriminant.of(lesson.view.points()[seen], lesson.targets[seen])
 
 
 def _tune_linear(lesson: Lesson, given: Choice | None) -> tuple[Choice, np.ndarray]:
@@ -92,7 +87,7 @@ def _tune_linear(lesson: Lesson, given: Choice | None) -> tuple[Choice, np.ndarr
 
 
 def _fit_linear(lesson: Lesson, choice: Choice) -> LinearRidge:
-    return LinearRidge(Components(int(choice[0])), lesson.view, lesson.targets, choice[1])
+    return LinearRidge(int(choice[0]), lesson.view, lesson.targets, choice[1])
 
 
 def _tune_network(lesson: Lesson, given: Choice | None) -> tuple[Choice, np.ndarray]:
@@ -105,8 +100,8 @@ def _fit_network(lesson: Lesson, choice: Choice) -> Member:
 
 # The forest is not here because its trees are shared out among the ranks before these start.
 KINDS = {
-    "focused": Kind(_tune_focused, _fit_focused),
-    "kernel": Kind(_tune_kernel, _fit_kernel),
+    "focused": _kernel_kind(_focus),
+    "discriminant": _kernel_kind(_discriminant),
     "linear": Kind(_tune_linear, _fit_linear),
     "neural": Kind(_tune_network, _fit_network),
 }

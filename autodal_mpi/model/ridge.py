@@ -1,80 +1,43 @@
-"""Ridge regression on the labels: linear, and with a Gaussian kernel.
+"""Ridge regression on the labels: linear, and with a kernel.
 
 scikit-learn's KernelRidge has no leave-one-out scores, and predicts through a rows x labels matrix.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.linalg import lapack
 
-from autodal_mpi.kernels.distances import GROUP, TILE, gaussian_sums
-from autodal_mpi.kernels.lanes import aligned_zeros, from_tiles
+from autodal_mpi.kernels.distances import GROUP, TILE, kernel_sums
+from autodal_mpi.kernels.lanes import aligned_zeros
 from autodal_mpi.model.encoding import View
 from autodal_mpi.model.labels import centred, others_mean
+from autodal_mpi.model.metrics import Discriminant, Focus
 
-FOCUS_FEATURES = 32
-
-
-@dataclass(frozen=True)
-class Components:
-    """The leading principal components."""
-
-    count: int
-
-    def tiles(self, view: View) -> np.ndarray:
-        return view.tiles
-
-    def points(self, view: View) -> np.ndarray:
-        return view.points(self.count)
-
-
-@dataclass(frozen=True)
-class Focus:
-    """The features that the forest found most important, each stretched by its importance."""
-
-    features: np.ndarray
-    stretch: np.ndarray
-
-    @staticmethod
-    def of(importances: np.ndarray, deviations: np.ndarray) -> "Focus":
-        features = np.argsort(-importances, kind="stable")[:FOCUS_FEATURES]
-        stretch = importances[features] + 1e-9
-        return Focus(features, (stretch / np.linalg.norm(stretch * (deviations[features] + 1))).astype(np.float32))
-
-    def tiles(self, view: View) -> np.ndarray:
-        codes = view.codes[self.features].reshape(len(self.features), -1, TILE).transpose(1, 0, 2)
-        codes = codes[: len(view.tiles)]
-        return np.multiply(codes, self.stretch[:, None], out=aligned_zeros(*codes.shape))
-
-    def points(self, view: View) -> np.ndarray:
-        return from_tiles(self.tiles(view), len(view))
+WIDTH = 0.6
 
 
 class KernelRidge:
-    def __init__(self, inputs: Components | Focus, view: View, targets: np.ndarray, width: float, penalty: float):
+    """The kernel is 1 / (1 + d² / WIDTH), a mixture of Gaussians of all widths, so it has none to tune."""
+
+    def __init__(self, inputs: Focus | Discriminant, view: View, targets: np.ndarray, penalty: float) -> None:
         points = inputs.points(view)
-        factor = _factor(gaussian_kernel(points, width), penalty)
+        factor = _factor(kernel_matrix(points), penalty)
         weights, _ = lapack.spotrs(factor, centred(targets).astype(np.float32))
         padding = [(0, -len(points) % GROUP), (0, 0)]
         self._points, self._weights = np.pad(points, padding), np.ascontiguousarray(np.pad(weights, padding))
-        self._inputs, self._rate = inputs, 1 / width
+        self._inputs = inputs
 
     def scores(self, view: View) -> np.ndarray:
         sums = aligned_zeros(self._weights.shape[1], len(view.tiles) * TILE)
-        gaussian_sums(self._points, self._weights, self._rate, self._inputs.tiles(view), sums)
+        kernel_sums(self._points, self._weights, WIDTH, self._inputs.tiles(view), sums)
         return sums[:, : len(view)]
 
 
-def gaussian_kernel(points: np.ndarray, width: float) -> np.ndarray:
-    """exp(-d² / width) between all points."""
-    points = (points - points.mean(axis=0)).astype(float)  # an outlier's distances would cancel in float32
-    halves = np.square(points).sum(axis=1, keepdims=True) / 2
-    ones = np.ones_like(halves)
-    kernel = (np.hstack([points, -halves, ones]) * (2 / width) @ np.hstack([points, ones, -halves]).T).astype(
-        np.float32
-    )
-    return np.exp(np.clip(kernel, -20, 0, out=kernel), out=kernel)
+def kernel_matrix(points: np.ndarray) -> np.ndarray:
+    points = centred(points.astype(float))  # an outlier's distances would cancel in float32
+    lengths = np.square(points).sum(axis=1, keepdims=True)
+    ones = np.ones_like(lengths)
+    kernel = (np.hstack([-2 * points, lengths + WIDTH, ones]) @ np.hstack([points, ones, lengths]).T).astype(np.float32)
+    return np.divide(WIDTH, np.maximum(kernel, WIDTH, out=kernel), out=kernel)
 
 
 def kernel_held_out(kernel: np.ndarray, targets: np.ndarray, penalty: float) -> np.ndarray:
@@ -94,8 +57,8 @@ def _factor(kernel: np.ndarray, penalty: float) -> np.ndarray:
 
 
 class LinearRidge:
-    def __init__(self, inputs: Components, view: View, targets: np.ndarray, penalty: float) -> None:
-        points = inputs.points(view).astype(float)
+    def __init__(self, components: int, view: View, targets: np.ndarray, penalty: float) -> None:
+        points = view.points(components).astype(float)
         mean = points.mean(axis=0)
         points -= mean
         projector = np.linalg.solve(points.T @ points + penalty * np.eye(points.shape[1]), points.T)

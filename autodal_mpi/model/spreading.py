@@ -12,7 +12,9 @@ from autodal_mpi.model.labels import centred, others_mean, stratified_folds
 from autodal_mpi.model.solver import Clamp, solve
 
 TOLERANCE = 2e-3
+SMOOTHING_TOLERANCE = 1e-2
 FEWEST_FOLDS = 8
+LEAVE_ONE_OUT_LABELS = 200
 
 
 def spread(graph: Graph, nodes: np.ndarray, targets: np.ndarray, mu: float, gamma: float) -> np.ndarray:
@@ -22,6 +24,17 @@ def spread(graph: Graph, nodes: np.ndarray, targets: np.ndarray, mu: float, gamm
     return _with_last_class(solve(graph, mu, nodes, right, TOLERANCE, Clamp(gamma)) / roots)
 
 
+def smooth(graph: Graph, probability: np.ndarray, amount: float) -> np.ndarray:
+    """Spread all nodes' probabilities a short way: P = (1 - amount) P₀ + amount D⁻¹ W P."""
+    if not amount:
+        return probability
+    roots, mu = _degree_roots(graph), 1 / amount - 1
+    start = roots * probability
+    smoothed = solve(graph, mu, np.arange(len(graph)), mu * start, SMOOTHING_TOLERANCE)
+    # The solver's error must not wipe out a small probability: a node keeps its own share for certain.
+    return np.maximum(smoothed, (1 - amount) * start, out=smoothed) / roots
+
+
 def held_out(
     graph: Graph, nodes: np.ndarray, targets: np.ndarray, mu: float, gamma: float, rng: np.random.Generator
 ) -> np.ndarray:
@@ -29,7 +42,7 @@ def held_out(
     free_classes, lanes = targets.shape[1] - 1, len(WIDE)
     columns = -(-FEWEST_FOLDS * free_classes // lanes) * lanes
     roots = _degree_roots(graph)[nodes]
-    if len(nodes) <= max(columns, 4 * lanes):
+    if len(nodes) <= max(columns, LEAVE_ONE_OUT_LABELS):
         return _leave_one_out(graph, nodes, targets, mu, gamma, roots)
     count = columns // free_classes
     folds = stratified_folds(targets.argmax(axis=1), count, rng)

@@ -42,8 +42,8 @@ def _fit(round: Round) -> Outcome:
     if classes > 1:
         new_classes = classes != state.get("classes")
         if round.may_search and (new_classes or _grown(count, state["searched_at"], 1.4)):
-            objective = Objective(round.crew, round.layout, space)
             first = "searched_at" not in state
+            objective = Objective(round.crew, round.layout, space, None if first else state["best"])
             starts = [state["best"], USUAL, *worker.settings.warm_starts, *(USUAL | other for other in OTHER_STARTS)]
             best = round.search(space, objective, starts, FIRST_EVALUATIONS if first else LATER_EVALUATIONS)
             evaluations = objective.evaluations
@@ -54,9 +54,9 @@ def _fit(round: Round) -> Outcome:
                 state |= _weigh(round, state["best"], forest)[0] | {"weighed_at": count, "classes": classes}
             members = _fit_members(round, state, forest)
     weights = state["weights"]
-    model = Blend(round.layout, state["best"], most_neighbours(space), members, weights, state["sharpness"])
+    model = Blend(round.layout, state["best"], most_neighbours(space), members, weights, state["sharpness"], 1 - labels.shares.max(initial=0))
     best = state["best"] | {f"weight_{name}": weights.get(name, 0.0) for name in members_of(worker.settings)}
-    return Outcome(model, best, evaluations, state, weights["spreading"] / sum(weights.values()))
+    return Outcome(model, best, evaluations, state, model.smoothness)
 
 
 def _grown(labels: int, before: int, factor: float) -> bool:

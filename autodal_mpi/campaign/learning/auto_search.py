@@ -8,7 +8,7 @@ from autodal_mpi.campaign.learning.shards import Layout, owner_of
 from autodal_mpi.campaign.learning.worker import Crew, Worker
 from autodal_mpi.campaign.records import Evaluation, Params
 from autodal_mpi.model.labels import capped
-from autodal_mpi.model.losses import brier, label_weights
+from autodal_mpi.model.losses import brier, label_weights, rescaled
 from autodal_mpi.model.neural import network_held_out
 from autodal_mpi.model.spreading import held_out
 from autodal_mpi.search.pruning import projected, survivors
@@ -17,12 +17,15 @@ from autodal_mpi.search.space import Space
 SLICE_ROWS = 3072
 MOST_SLICES = 4
 SCORED_LABELS = 2048
+REBUILD_COST = 2.0  # in wrong labels
+BIAS = 0.003
 
 
 class Objective:
     """Call it with a generation. Each candidate meets one slice, and only those not clearly losing meet the others."""
 
-    def __init__(self, crew: Crew, layout: Layout, space: Space) -> None:
+    def __init__(self, crew: Crew, layout: Layout, space: Space, current: Params | None = None) -> None:
+        self._current = current if layout.size(0) > SLICE_ROWS else None
         self._crew, self._layout, self._space = crew, layout, space
         self._slices = slices_of(layout, space)
         self._incumbent = np.full(len(self._slices), np.inf)
@@ -32,7 +35,7 @@ class Objective:
         count = len(self._slices)
         firsts = [(len(self.evaluations) + index) % count for index in range(len(generation))]
         losses = [[loss] for loss in self._score(list(zip(generation, firsts, strict=True)))]
-        priors = [departure(self._space, params, len(self._crew.worker.labels.slots)) for params in generation]
+        priors = [self._prior(params) for params in generation]
         incumbents = [np.roll(self._incumbent, -first) for first in firsts]
         going = [i for i, each in enumerate(losses) if survivors(np.array([each]) + priors[i], incumbents[i])[0]]
         rest = [(i, (firsts[i] + step) % count) for i in going for step in range(1, count)]
@@ -46,6 +49,15 @@ class Objective:
                 Evaluation(params, total, {"brier": total - prior, "prior": prior, "slices": len(each)})
             )
         return [evaluation.loss for evaluation in self.evaluations[-len(generation) :]]
+
+    def _prior(self, params: Params) -> float:
+        """A new representation means a new neighbour search on every shard, so it has to be clearly better."""
+        moved = self._current and any(
+            params[name] != self._current[name] for name in ("scaling", "distance", "dimensions")
+        )
+        # Labels were chosen for being hard under the current setting, a bias that more of them do not wash out.
+        unit = 1 / len(scored_labels(self._crew.worker)) + BIAS
+        return (departure(self._space, params) + REBUILD_COST * bool(moved)) * unit
 
     def _score(self, units: list[tuple[Params, int]]) -> list[float]:
         shards, size = self._layout.count, self._crew.team.size
@@ -76,9 +88,10 @@ def spreading_held_out(worker: Worker, params: Params, part: Part, only: np.ndar
 def _loss(worker: Worker, unit: tuple[Params, Part]) -> float:
     params, scored = unit[0], scored_labels(worker)
     targets = worker.labels.targets(worker.labels.replicated[scored])
-    scores = spreading_held_out(worker, *unit, scored)
+    weights = label_weights(targets, worker.settings.metric == "balanced")
+    scores = rescaled(spreading_held_out(worker, *unit, scored), targets, weights)
     if "depth" in params:
         points = labelled_view(worker, params).points()[scored]
         architecture = int(params["depth"]), int(params["units"])
         scores = (scores + network_held_out(points, targets, *architecture, worker.settings.seed)) / 2
-    return brier(scores, targets, label_weights(targets, worker.settings.metric == "balanced"))
+    return brier(scores, targets, weights)

@@ -13,7 +13,10 @@ from autodal_mpi.model.encoding import View
 from autodal_mpi.model.graph import Graph, scale_free_graph
 from autodal_mpi.model.members import Member
 from autodal_mpi.model.neighbours import Neighbours, find_neighbours, nearest_in, with_guests
-from autodal_mpi.model.spreading import spread
+from autodal_mpi.model.spreading import smooth, spread
+
+MOST_SMOOTHING = 0.75
+RAMP=1e-9
 
 
 @dataclass(frozen=True)
@@ -86,24 +89,25 @@ class Blend:
     members: dict[str, Member]
     weights: dict[str, float]
     sharpness: float
+    rarest: float
 
     def spread(self, worker: Worker, shard: int) -> tuple[np.ndarray, np.ndarray]:
-        part = self._part(shard)
-        labelled = part.graph(worker, self.params)
-        scores = self._spread(worker, labelled).take(labelled.node_of, axis=0)
+        labelled, _, probability = self._solve(worker, self._part(shard))
         unreached = labelled.graph.hops(labelled.nodes)[labelled.node_of] < 0
-        return self._blend(worker, scores, part.view(worker, self.params)), unreached
+        return self._sharpened(probability.take(labelled.node_of, axis=0).T), unreached
 
     def extend(self, worker: Worker, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """A new row takes the mean spreading score of its neighbours in the first shard."""
-        points, scores, unreached = worker.memo(("first shard", worker.fit_name), lambda: self._first_shard(worker))
+        """A new row is joined to its neighbours in the first shard, which it does not change."""
+        first_shard = worker.memo(("first shard", worker.fit_name), lambda: self._first_shard(worker))
+        points, scores, probability, unreached = first_shard
         view = worker.encoder(representation_of(self.params)).view_of(features)
         nearest, distances = nearest_in(points, view.points(points.shape[1]), min(int(self.params["k"]), len(points)))
-        weights = np.exp(
-            (distances[:, :1] - distances) / (2 * float(self.params["width"]) ** 2 * distances[:, -1:] + 1e-30)
-        )
-        inherited = np.einsum("ik,ikc->ic", weights / weights.sum(axis=1, keepdims=True), scores[nearest])
-        return self._blend(worker, inherited, view), unreached[nearest].all(axis=1)
+        reach = 2 * float(self.params["width"]) ** 2 * distances[:, -1:] + 1e-30
+        weights = np.exp((distances[:, :1] - distances) / reach)
+        weights /= weights.sum(axis=1, keepdims=True)
+        blended = self._blend(worker, np.einsum("ik,ikc->ic", weights, scores[nearest]), view)
+        around = np.einsum("ik,ikc->ci", weights, probability[nearest])
+        return self._sharpened((1 - self._smoothing) * blended + self._smoothing * around), unreached[nearest].all(axis=1)
 
     def points(self, worker: Worker, shard: int, places: np.ndarray) -> np.ndarray:
         return self._part(shard).view(worker, self.params).points_at(places)
@@ -111,14 +115,34 @@ class Blend:
     def embed(self, worker: Worker, features: np.ndarray) -> np.ndarray:
         return worker.encoder(representation_of(self.params)).view_of(features, codes=False).points()
 
+    @property
+    def smoothness(self) -> float:
+        """Spreading's share of the blend: how far the classes follow the graph."""
+        return self.weights["spreading"] / sum(self.weights.values())
+
+    @property
+    def _smoothing(self) -> float:
+        return MOST_SMOOTHING * min(2 * self.smoothness, 1) * min(len(self.weights) * 0 + self.rarest / RAMP, 1)
+
+    def _sharpened(self, probability: np.ndarray) -> np.ndarray:
+        """Averaging over neighbours makes probabilities timid."""
+        return softmax(np.log(np.maximum(probability, 1e-20, order="C")) * np.float32(1 + self._smoothing / 2))
+
     def _part(self, shard: int) -> Part:
         return Part(*self.layout.spans(shard)[0], self.most_neighbours)
 
-    def _spread(self, worker: Worker, labelled: Labelled) -> np.ndarray:
+    def _solve(self, worker: Worker, part: Part) -> tuple[Labelled, np.ndarray, np.ndarray]:
+        """The graph, and by node the spreading scores and the final probabilities."""
+        labelled = part.graph(worker, self.params)
         targets = worker.labels.targets(labelled.positions)
-        if not self.weights["spreading"]:
-            return np.zeros((len(labelled.graph), targets.shape[1]), np.float32)
-        return spread(labelled.graph, labelled.nodes, targets, float(self.params["mu"]), float(self.params["gamma"]))
+        scores, probability = np.zeros((2, len(labelled.graph), targets.shape[1]), np.float32)
+        if self.weights["spreading"]:
+            scores = spread(
+                labelled.graph, labelled.nodes, targets, float(self.params["mu"]), float(self.params["gamma"])
+            )
+        blended = self._blend(worker, scores.take(labelled.node_of, axis=0), part.view(worker, self.params))
+        probability[labelled.node_of], probability[labelled.nodes] = blended.T, targets
+        return labelled, scores, smooth(labelled.graph, probability, self._smoothing)
 
     def _blend(self, worker: Worker, spreading: np.ndarray, view: View) -> np.ndarray:
         total = np.multiply(spreading.T, np.float32(self.weights["spreading"] * self.sharpness), order="C")
@@ -127,9 +151,9 @@ class Blend:
             total += np.float32(self.weights[name] * self.sharpness) * member.scores(view)
         return softmax(total)
 
-    def _first_shard(self, worker: Worker) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _first_shard(self, worker: Worker) -> tuple[np.ndarray, ...]:
         part = self._part(0)
-        labelled = part.graph(worker, self.params)
+        labelled, scores, probability = self._solve(worker, part)
         points = part.view(worker, self.params).points(labelled.guests.shape[1])[np.argsort(labelled.node_of)]
         unreached = labelled.graph.hops(labelled.nodes) < 0
-        return np.concatenate([points, labelled.guests]), self._spread(worker, labelled), unreached
+        return np.concatenate([points, labelled.guests]), scores, probability, unreached

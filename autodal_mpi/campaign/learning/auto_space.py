@@ -14,16 +14,16 @@ USUAL: Params = {
     "dimensions": 32,
     "kernel": "knn",
     "k": 10,
-    "width": 0.4,
-    "mu": 0.01,
+    "width": 0.35,
+    "mu": 0.003,
     "gamma": 10.0,
     "depth": 1,
     "units": 32,
 }
 OTHER_STARTS: list[Params] = [{"dimensions": 8}, {"scaling": "none"}, {"scaling": "none", "distance": "cosine"}]
-MEMBERS = ("spreading", "forest", "focused", "kernel", "linear")
+MEMBERS = ("spreading", "forest", "focused", "discriminant", "linear")
 ON_REQUEST = ("neural",)
-SWITCH_COST, MOVE_COST = 1.0, 3.0  # in wrong labels
+SWITCH_COST, MOVE_COST = 2.5, 5.0  # in wrong labels
 
 
 def members_of(settings: Settings) -> list[str]:
@@ -43,7 +43,7 @@ def auto_space(settings: Settings) -> Space:
         Choice("kernel", ("knn", "rbf")),
         Integer("k", 5, 20, log=True, limits=(1, 100)),
         Real("width", 0.25, 1, log=True, limits=(0.01, 100)),
-        Real("mu", 0.002, 0.1, log=True, limits=(1e-4, 100)),
+        Real("mu", 0.001, 0.1, log=True, limits=(1e-4, 100)),
         Real("gamma", 0.3, 30, log=True, limits=(0, 1000)),
     ]
     if "neural" in members_of(settings):
@@ -59,8 +59,8 @@ def representation_of(params: Params) -> Representation:
     return Representation(str(params["scaling"]), str(params["distance"]), max(int(params["dimensions"]), COMPONENTS))
 
 
-def departure(space: Space, params: Params, labels: int) -> float:
-    """A loss term for leaving the usual setting. Without it, a search on few labels fits their noise."""
+def departure(space: Space, params: Params) -> float:
+    """The cost, in wrong labels, of leaving the usual setting. Without it, a search fits the labels' noise."""
     usual = space.complete([USUAL])[0]
     moves = zip(space.free, space.encode(params), space.encode(usual), strict=True)
-    return math.fsum(MOVE_COST * (a - b) ** 2 if v.ordered else SWITCH_COST * (a != b) for v, a, b in moves) / labels
+    return math.fsum(MOVE_COST * (a - b) ** 2 if v.ordered else SWITCH_COST * (a != b) for v, a, b in moves)

@@ -40,9 +40,9 @@ def select(
     labelled = others = points[:0]
     if STRATEGIES[strategy].needs_points:
         labelled = worker.model.embed(worker, labels.features)
-        others = worker.model.embed(
-            worker, worker.sample[~np.isin(np.arange(len(worker.sample)), [*slots, *labels.slots])]
-        )
+        # The sample shows how a small pool hangs together. Of a large one it would say little, at some cost.
+        sample = worker.sample[: len(worker.sample) * (layout.rows <= 4 * len(worker.sample))]
+        others = worker.model.embed(worker, sample[~np.isin(np.arange(len(sample)), [*slots, *labels.slots])])
     rng = np.random.default_rng([worker.settings.seed, round, layout.count])
     picks = STRATEGIES[strategy].batch(Candidates(values, probability, points, labelled, others), request, rng)
     confidence = probability[picks, classes[picks]] if len(labels.present) else np.zeros(len(picks), np.float32)

@@ -21,7 +21,7 @@ from autodal_mpi.settings import Settings
 from autodal_mpi.storage.cache import Cache
 from autodal_mpi.storage.pool import Pool
 
-SAMPLE_ROWS = 2048
+SAMPLE_ROWS = 3072
 REPLICATED_LABELS = 16384
 RARITY_POWER = 1.0
 Result = TypeVar("Result")
