@@ -4,10 +4,10 @@ import numpy as np
 
 from autodal_mpi.model.labels import others_mean
 
-PRIOR_SHARES = {"spreading": 3.0}  # relative to 1 for the others, before any label says otherwise
+PRIOR_SHARES = {"spreading": 2.5}  # relative to 1 for the others, before any label says otherwise
 PRIOR_LABELS = 1.5
 USUAL_SHARPNESS = 7.0
-NEGLIGIBLE = 0.02
+NEGLIGIBLE = 0.04
 
 
 def blend_weights(held_out: dict[str, np.ndarray], targets: np.ndarray, weights: np.ndarray) -> dict[str, float]:

@@ -12,7 +12,7 @@ from autodal_mpi.model.encoding import View
 from autodal_mpi.model.labels import centred, others_mean
 from autodal_mpi.model.metrics import Discriminant, Focus
 
-WIDTH = 0.6
+WIDTH = 0.9
 
 
 class KernelRidge:

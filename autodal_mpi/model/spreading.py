@@ -11,10 +11,10 @@ from autodal_mpi.model.graph import Graph
 from autodal_mpi.model.labels import centred, others_mean, stratified_folds
 from autodal_mpi.model.solver import Clamp, solve
 
-TOLERANCE = 2e-3
+TOLERANCE = 3e-3
 SMOOTHING_TOLERANCE = 1e-2
 FEWEST_FOLDS = 8
-LEAVE_ONE_OUT_LABELS = 200
+LEAVE_ONE_OUT_LABELS = 128
 
 
 def spread(graph: Graph, nodes: np.ndarray, targets: np.ndarray, mu: float, gamma: float) -> np.ndarray:
@@ -29,10 +29,13 @@ def smooth(graph: Graph, probability: np.ndarray, amount: float) -> np.ndarray:
     if not amount:
         return probability
     roots, mu = _degree_roots(graph), 1 / amount - 1
-    start = roots * probability
-    smoothed = solve(graph, mu, np.arange(len(graph)), mu * start, SMOOTHING_TOLERANCE)
-    # The solver's error must not wipe out a small probability: a node keeps its own share for certain.
-    return np.maximum(smoothed, (1 - amount) * start, out=smoothed) / roots
+    # Rows sum to 1, so the commonest class, which can best bear the solver's error, needs no column.
+    order = np.argsort(np.ones(len(graph), np.float32) @ probability, kind="stable")
+    right = probability.take(order[:-1], axis=1) * (np.float32(mu) * roots)
+    smoothed = _with_last_class(solve(graph, mu, np.arange(len(graph)), right, SMOOTHING_TOLERANCE) / roots)
+    smoothed[:, -1] += 1
+    # That error must not wipe out a small probability: a node keeps its own share for certain.
+    return np.maximum(smoothed.take(np.argsort(order), axis=1), np.float32(1 - amount) * probability)
 
 
 def held_out(

@@ -19,8 +19,8 @@ CANDIDATES = 768  # for one graph
 COLD_CANDIDATES = 1536  # before any label, when every row matters
 PICKS = 150  # from one graph; a larger batch is picked in turns
 NEAR_LABELS = 2  # per candidate, join the graph
-K, WIDTH, MU, TOLERANCE = 10, 0.6, 0.05, 1e-2
-REACH = 3.0
+K, WIDTH, MU, TOLERANCE = 10, 0.6, 0.03, 1e-2
+REACH = 3.5
 WORTH_ASKING = 0.6  # of the first pick's gain
 
 
@@ -32,7 +32,7 @@ def _shortlist(beliefs: Beliefs, request: Request, rng: np.random.Generator) -> 
         first, second = beliefs.top_two()
         order = _stable_order(np.where(beliefs.unreached, 0, 1 - np.sqrt(np.sqrt(second / first))))
         # The more labels there are, the thinner the slice of rows that counts as uncertain.
-        reach = REACH * min(max(2 * request.smoothness, 0.3), 1)
+        reach = REACH * min(max(2 * request.smoothness, 0.25), 1)
         doubt = (1 + np.arange(rows) * (request.labels / (1.5 * reach * rows))) ** -1.5
     wanted = (CANDIDATES if request.labels else COLD_CANDIDATES) * math.ceil(request.high / PICKS)
     chances = _chances(doubt, wanted * rows / request.rows)

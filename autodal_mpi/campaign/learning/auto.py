@@ -54,7 +54,15 @@ def _fit(round: Round) -> Outcome:
                 state |= _weigh(round, state["best"], forest)[0] | {"weighed_at": count, "classes": classes}
             members = _fit_members(round, state, forest)
     weights = state["weights"]
-    model = Blend(round.layout, state["best"], most_neighbours(space), members, weights, state["sharpness"], 1 - labels.shares.max(initial=0))
+    model = Blend(
+        round.layout,
+        state["best"],
+        most_neighbours(space),
+        members,
+        weights,
+        state["sharpness"],
+        1 - labels.shares.max(initial=0),
+    )
     best = state["best"] | {f"weight_{name}": weights.get(name, 0.0) for name in members_of(worker.settings)}
     return Outcome(model, best, evaluations, state, model.smoothness)
 

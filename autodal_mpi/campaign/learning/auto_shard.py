@@ -16,7 +16,6 @@ from autodal_mpi.model.neighbours import Neighbours, find_neighbours, nearest_in
 from autodal_mpi.model.spreading import smooth, spread
 
 MOST_SMOOTHING = 0.75
-RAMP=1e-9
 
 
 @dataclass(frozen=True)
@@ -89,7 +88,7 @@ class Blend:
     members: dict[str, Member]
     weights: dict[str, float]
     sharpness: float
-    rarest: float
+    minority: float  # the share of labels outside the largest class
 
     def spread(self, worker: Worker, shard: int) -> tuple[np.ndarray, np.ndarray]:
         labelled, _, probability = self._solve(worker, self._part(shard))
@@ -107,7 +106,9 @@ class Blend:
         weights /= weights.sum(axis=1, keepdims=True)
         blended = self._blend(worker, np.einsum("ik,ikc->ic", weights, scores[nearest]), view)
         around = np.einsum("ik,ikc->ci", weights, probability[nearest])
-        return self._sharpened((1 - self._smoothing) * blended + self._smoothing * around), unreached[nearest].all(axis=1)
+        return self._sharpened((1 - self._smoothing) * blended + self._smoothing * around), unreached[nearest].all(
+            axis=1
+        )
 
     def points(self, worker: Worker, shard: int, places: np.ndarray) -> np.ndarray:
         return self._part(shard).view(worker, self.params).points_at(places)
@@ -122,7 +123,8 @@ class Blend:
 
     @property
     def _smoothing(self) -> float:
-        return MOST_SMOOTHING * min(2 * self.smoothness, 1) * min(len(self.weights) * 0 + self.rarest / RAMP, 1)
+        """Less while nearly all labels are of one class: its rows would drown the few of the others."""
+        return MOST_SMOOTHING * min(2 * self.smoothness, 1) * min(self.minority / 0.4, 1)
 
     def _sharpened(self, probability: np.ndarray) -> np.ndarray:
         """Averaging over neighbours makes probabilities timid."""

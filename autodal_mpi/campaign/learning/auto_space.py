@@ -43,7 +43,7 @@ def auto_space(settings: Settings) -> Space:
         Choice("kernel", ("knn", "rbf")),
         Integer("k", 5, 20, log=True, limits=(1, 100)),
         Real("width", 0.25, 1, log=True, limits=(0.01, 100)),
-        Real("mu", 0.001, 0.1, log=True, limits=(1e-4, 100)),
+        Real("mu", 0.002, 0.1, log=True, limits=(1e-4, 100)),
         Real("gamma", 0.3, 30, log=True, limits=(0, 1000)),
     ]
     if "neural" in members_of(settings):
