@@ -6,6 +6,8 @@ ARGS ?=
 
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
+# Tests and benchmarks start hundreds of processes, and each would parse the package again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo venv test test-slurm soak lint data bench bench-speed bench-labels reproduce
 

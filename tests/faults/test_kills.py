@@ -2,6 +2,7 @@
 
 import os
 import random
+import shutil
 import time
 from contextlib import suppress
 
@@ -26,7 +27,7 @@ def moment_in(phase, folder, rng):
 
     return {
         "start": (lambda: True, rng.uniform(0.05, 0.8)),
-        "import": (lambda: set(folder.glob("run.cache/.pool*")) - old, rng.uniform(0, 0.01)),
+        "import": (lambda: any(folder.glob("run.cache/*pool*")), rng.uniform(0, 0.01)),
         "search": (lambda: len(asked(folder)) >= (before // BATCH + 1) * BATCH, rng.uniform(0.03, 0.15)),
         "oracle": (lambda: len(asked(folder)) >= before + more, rng.uniform(0, 0.01)),
         "save": (saving, rng.uniform(0, 0.003)),
@@ -35,6 +36,8 @@ def moment_in(phase, folder, rng):
 
 def kill_during(phase, ranks, autodal, folder, rng):
     """False if the command ended first."""
+    if phase == "import":
+        shutil.rmtree(folder / "run.cache", ignore_errors=True)  # else an earlier import would be used again
     begun, delay = moment_in(phase, folder, rng)
     process = autodal.start(*RUN, ranks=ranks, cwd=folder)
     launcher, victims = psutil.Process(process.pid), []
