@@ -10,6 +10,7 @@ import numpy as np
 
 from autodal_mpi.search.space import Params
 
+NEAREST = 2
 SAMPLE_ROWS = 500
 SAMPLE_COLUMNS = 256
 
@@ -43,10 +44,10 @@ def shipped_table() -> list[Entry]:
     return json.loads(files("autodal_mpi.search").joinpath("warm_start.json").read_text())
 
 
-def similar_settings(meta: dict[str, float], count: int, table: Sequence[Entry] | None = None) -> list[Params]:
+def similar_settings(meta: dict[str, float], table: Sequence[Entry] | None = None) -> list[Params]:
     """The winners of the nearest data sets, nearest first, by L1 distance between standardised meta-features."""
     table = shipped_table() if table is None else table
     known = np.array([[entry["meta"][name] for name in meta] for entry in table])
     spread = known.std(axis=0)
     distances = (np.abs(known - list(meta.values())) / np.where(spread > 1e-9, spread, np.inf)).sum(axis=1)
-    return [dict(table[index]["best"]) for index in np.argsort(distances, kind="stable")[:count]]
+    return [dict(table[index]["best"]) for index in np.argsort(distances, kind="stable")[:NEAREST]]
