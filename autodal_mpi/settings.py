@@ -14,5 +14,6 @@ class Settings:
     evaluations: int | None = None  # per search; None: the method's own budget
     search_seconds: float | None = None
     warm_starts: list[dict[str, float | int | str]] = field(default_factory=list)  # winners of other runs
+    builtin_starts: bool = False  # also start from the winners on the most similar data sets
     shard_rows: int | None = None
     shards: int | None = None

@@ -32,7 +32,7 @@ MOST_SHARDS = 1 << 16
 
 
 def check_settings(settings: Settings) -> None:
-    for option, names in {"method": METHODS, "query": STRATEGIES, "metric": METRICS}.items():
+    for option, names in {"method": [*METHODS], "query": [*STRATEGIES], "metric": [*METRICS]}.items():
         if (name := getattr(settings, option)) is not None and name not in names:
             raise InputError(f"there is no --{option} {name!r}; choose from {', '.join(names)}")
     for option, least in {"seed": 0, "evaluations": 1, "shards": 1, "shard_rows": 1}.items():

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from .lanes import WIDE, kernel, larger, load, multiply_add, splat, store, subtract
+from autodal_mpi.kernels.compiling import kernel
+from autodal_mpi.kernels.lanes import WIDE, larger, load, multiply_add, splat, store, subtract
 
 
 @kernel

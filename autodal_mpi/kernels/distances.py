@@ -7,9 +7,22 @@ directly: the usual dot-product form loses near neighbours to cancellation in fl
 from typing import Any
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
-from .lanes import WIDE, add, below, divide, inlined, kernel, load, multiply_add, splat, store, subtract
+from autodal_mpi.kernels.compiling import kernel
+from autodal_mpi.kernels.lanes import (
+    WIDE,
+    add,
+    below,
+    divide,
+    inlined,
+    load,
+    lowest_bit,
+    multiply,
+    multiply_add,
+    splat,
+    store,
+    subtract,
+)
 
 HALF = len(WIDE)
 TILE = 2 * HALF
@@ -62,32 +75,33 @@ def keep_nearest(
                 store(found, part * HALF, sums[part])
             real = (1 << min(TILE, len(names) - tile * TILE)) - 1
             for member in range(min(GROUP, count - first)):
-                asker = np.uint64(askers[first + member])
-                worst = splat(distances[asker, last], WIDE)
+                row = np.uint64(askers[first + member])
+                worst = splat(distances[row, last], WIDE)
                 closer = real & (below(sums[2 * member], worst) | below(sums[2 * member + 1], worst) << HALF)
                 while closer:
-                    lane = trailing_zeros(closer)
+                    lane = lowest_bit(closer)
                     closer &= closer - 1
                     distance = found[member * TILE + lane]
-                    if distance < distances[asker, last]:
+                    if distance < distances[row, last]:
                         place = last
-                        while place > 0 and distances[asker, np.uint64(place - 1)] > distance:
-                            distances[asker, np.uint64(place)] = distances[asker, np.uint64(place - 1)]
-                            nearest[asker, np.uint64(place)] = nearest[asker, np.uint64(place - 1)]
+                        while place > 0 and distances[row, np.uint64(place - 1)] > distance:
+                            distances[row, np.uint64(place)] = distances[row, np.uint64(place - 1)]
+                            nearest[row, np.uint64(place)] = nearest[row, np.uint64(place - 1)]
                             place -= 1
-                        distances[asker, np.uint64(place)] = distance
-                        nearest[asker, np.uint64(place)] = names[tile * TILE + lane]
+                        distances[row, np.uint64(place)] = distance
+                        nearest[row, np.uint64(place)] = names[tile * TILE + lane]
 
 
 @inlined
-def _bells(width: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
-    first, second = divide(width, add(width, a)), divide(width, add(width, b))
-    return first, second, divide(width, add(width, c)), divide(width, add(width, d))
+def _bell(width: Any, square: Any) -> Any:
+    root = divide(width, add(width, square))
+    root = multiply(root, root)
+    return multiply(root, root)
 
 
 @kernel
 def kernel_sums(points: np.ndarray, weights: np.ndarray, width: float, tiles: np.ndarray, sums: np.ndarray) -> None:
-    """Add the sum over i of weights[i, c] / (1 + |points[i] - x|² / width) to sums[c, x], for each x of the tiles.
+    """Add the sum over i of weights[i, c] / (1 + |points[i] - x|² / width)⁴ to sums[c, x], for each x of the tiles.
 
     The number of points is a multiple of GROUP.
     """
@@ -95,7 +109,8 @@ def kernel_sums(points: np.ndarray, weights: np.ndarray, width: float, tiles: np
     for tile in range(len(tiles)):
         for a in range(0, len(points), GROUP):
             a0, a1, b0, b1, c0, c1, d0, d1 = _group_to_tile(points, a, a + 1, a + 2, a + 3, tiles, tile)
-            left, right = _bells(widths, a0, b0, c0, d0), _bells(widths, a1, b1, c1, d1)
+            left = _bell(widths, a0), _bell(widths, b0), _bell(widths, c0), _bell(widths, d0)
+            right = _bell(widths, a1), _bell(widths, b1), _bell(widths, c1), _bell(widths, d1)
             for output in range(len(sums)):
                 at = output * sums.shape[1] + tile * TILE
                 left_sum, right_sum = load(sums, at, WIDE), load(sums, at + HALF, WIDE)

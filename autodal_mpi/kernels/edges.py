@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .lanes import kernel
+from autodal_mpi.kernels.compiling import kernel
 
 
 @kernel

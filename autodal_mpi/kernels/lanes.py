@@ -10,12 +10,14 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import extending, njit, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.cpython.unsafe import numbers
+from numba.extending import models, register_model
 
-kernel = njit(cache=True, nogil=True, error_model="numpy")
-inlined = njit(error_model="numpy", forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+_NO_WRAPPERS: Any = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}  # they would only add compiling time
+inlined = njit(error_model="numpy", forceinline=True, **_NO_WRAPPERS)
+intrinsic: Any = extending.intrinsic  # its own type hints count the typing context as an argument
 
 # A tuple's length is part of its Numba type, so passing one of these selects the width at compile time.
 NARROW = (0,) * 4
@@ -23,6 +25,9 @@ WIDE = (0,) * 16
 
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 _BYTES = ir.VectorType(ir.IntType(8), 64)
+
+
+lowest_bit: Any = numbers.trailing_zeros
 
 
 def aligned_zeros(*shape: int, dtype: type = np.float32) -> np.ndarray:

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from .lanes import add, below, kernel, load, multiply, multiply_add, ratio, splat, store, subtract
+from autodal_mpi.kernels.compiling import kernel
+from autodal_mpi.kernels.lanes import add, below, load, multiply, multiply_add, ratio, splat, store, subtract
 
 
 @kernel

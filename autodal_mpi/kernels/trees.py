@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from .lanes import at_most, count_bits, kernel
+from autodal_mpi.kernels.compiling import kernel
+from autodal_mpi.kernels.lanes import at_most, count_bits
 
 WORDS = 8
 BLOCK = 64 * WORDS

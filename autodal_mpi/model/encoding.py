@@ -48,10 +48,10 @@ class Encoder:
 
     def __init__(self, sample: np.ndarray, representation: Representation) -> None:
         self._cosine = representation.distance == "cosine"
-        sample = self._oriented(sample)
         self._mixed = Scaling("mixed", sample)
-        self._scale = self._mixed if representation.scaling == "mixed" else Scaling(representation.scaling, sample)
-        scaled = self._scale(sample)
+        same = representation.scaling == "mixed" and not self._cosine
+        self._scale = self._mixed if same else Scaling(representation.scaling, self._oriented(sample))
+        scaled = self._scale(self._oriented(sample))
         self.code_deviations = CODE_STEPS * self._mixed(sample).std(axis=0)
         self._mean = scaled.mean(axis=0)
         strengths, axes = _principal_axes(scaled - self._mean, min(representation.components, *sample.shape))
@@ -71,8 +71,8 @@ class Encoder:
 
         def encode(start: int) -> None:
             stop = min(start + step, rows)
-            features = self._oriented(read(start, stop))
-            scaled = self._scale(features)
+            features = read(start, stop)
+            scaled = self._scale(self._oriented(features))
             view.tiles[start // TILE : -(-stop // TILE)] = as_tiles((scaled - self._mean) @ self._axes, TILE)
             if codes:
                 mixed = scaled if self._scale is self._mixed else self._mixed(features)

@@ -33,5 +33,5 @@ def capped(classes: np.ndarray, cap: int, seed: int) -> np.ndarray:
     by_class = order[np.argsort(classes[order], kind="stable")]
     place_in_class = np.empty(len(classes), np.int64)
     place_in_class[by_class] = np.arange(len(classes)) - np.repeat(np.cumsum(counts) - counts, counts)
-    protected = place_in_class[order] < max(cap // (2 * np.count_nonzero(counts)), 1)
+    protected = place_in_class[order] < max(cap // (2 * int(np.count_nonzero(counts))), 1)
     return np.sort(order[np.argsort(~protected, kind="stable")[:cap]])

@@ -15,7 +15,7 @@ from autodal_mpi.model.ridge import KernelRidge, LinearRidge, kernel_held_out, k
 
 Choice = list[float]  # a member's own hyperparameters
 FEW_COMPONENTS = 6
-PENALTIES = (0.03, 0.3)
+KERNEL_CHOICES = ([1.5, 0.2], [6.0, 0.03], [6.0, 0.4])  # width and penalty
 LINEAR_PENALTIES = (0.1, 1.0)
 
 
@@ -51,13 +51,12 @@ def _kernel_kind(learn_inputs: Callable[[Lesson, int | None], Focus | Discrimina
     """Kernel ridge regression on inputs that are themselves learnt from the labels, less a fold of them or none."""
 
     def tune(lesson: Lesson, given: Choice | None) -> tuple[Choice, np.ndarray]:
-        choices = [given] if given else [[penalty] for penalty in PENALTIES]
-        trials = [(choice, np.empty_like(lesson.targets)) for choice in choices]
+        trials = [(choice, np.empty_like(lesson.targets)) for choice in ([given] if given else KERNEL_CHOICES)]
         for fold in np.unique(lesson.folds):
             # Inputs that have seen a label would flatter its held-out score.
-            kernel, out = kernel_matrix(learn_inputs(lesson, fold).points(lesson.view)), lesson.folds == fold
-            for (penalty,), held_out in trials:
-                held_out[out] = kernel_held_out(kernel, lesson.targets, penalty)[out]
+            points, out = learn_inputs(lesson, fold).points(lesson.view), lesson.folds == fold
+            for (width, penalty), held_out in trials:
+                held_out[out] = kernel_held_out(kernel_matrix(points, width), lesson.targets, penalty)[out]
         return lesson.best(trials)
 
     def fit(lesson: Lesson, choice: Choice) -> Member:

@@ -123,7 +123,7 @@ def _search_cells(points: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray, n
         askers = nodes[bounds[first] : bounds[min(first + CELLS_AT_ONCE, cells)]]
         wanted = detours(askers) <= reach
         wanted[cell_of[askers], np.arange(len(askers))] = False
-        for cell in np.flatnonzero(wanted.any(axis=1)):
+        for cell in np.flatnonzero(wanted.any(axis=1)).tolist():
             visit(cell, askers[wanted[cell]])
 
     thread_map(search_own_cells, range(0, cells, CELLS_AT_ONCE))

@@ -12,37 +12,38 @@ from autodal_mpi.model.encoding import View
 from autodal_mpi.model.labels import centred, others_mean
 from autodal_mpi.model.metrics import Discriminant, Focus
 
-WIDTH = 0.9
-
 
 class KernelRidge:
-    """The kernel is 1 / (1 + d² / WIDTH), a mixture of Gaussians of all widths, so it has none to tune."""
+    """The kernel is 1 / (1 + d² / width)⁴: much like a Gaussian, and it needs no exponential."""
 
-    def __init__(self, inputs: Focus | Discriminant, view: View, targets: np.ndarray, penalty: float) -> None:
+    def __init__(
+        self, inputs: Focus | Discriminant, view: View, targets: np.ndarray, width: float, penalty: float
+    ) -> None:
         points = inputs.points(view)
-        factor = _factor(kernel_matrix(points), penalty)
+        factor = _factor(kernel_matrix(points, width), penalty)
         weights, _ = lapack.spotrs(factor, centred(targets).astype(np.float32))
         padding = [(0, -len(points) % GROUP), (0, 0)]
         self._points, self._weights = np.pad(points, padding), np.ascontiguousarray(np.pad(weights, padding))
-        self._inputs = inputs
+        self._inputs, self._width = inputs, width
 
     def scores(self, view: View) -> np.ndarray:
         sums = aligned_zeros(self._weights.shape[1], len(view.tiles) * TILE)
-        kernel_sums(self._points, self._weights, WIDTH, self._inputs.tiles(view), sums)
+        kernel_sums(self._points, self._weights, self._width, self._inputs.tiles(view), sums)
         return sums[:, : len(view)]
 
 
-def kernel_matrix(points: np.ndarray) -> np.ndarray:
+def kernel_matrix(points: np.ndarray, width: float) -> np.ndarray:
     points = centred(points.astype(float))  # an outlier's distances would cancel in float32
     lengths = np.square(points).sum(axis=1, keepdims=True)
     ones = np.ones_like(lengths)
-    kernel = (np.hstack([-2 * points, lengths + WIDTH, ones]) @ np.hstack([points, ones, lengths]).T).astype(np.float32)
-    return np.divide(WIDTH, np.maximum(kernel, WIDTH, out=kernel), out=kernel)
+    kernel = (np.hstack([-2 * points, lengths + width, ones]) @ np.hstack([points, ones, lengths]).T).astype(np.float32)
+    np.divide(width, np.clip(kernel, width, 1000 * width, out=kernel), out=kernel)
+    return np.square(np.square(kernel, out=kernel), out=kernel)
 
 
 def kernel_held_out(kernel: np.ndarray, targets: np.ndarray, penalty: float) -> np.ndarray:
-    """Exact leave-one-out scores."""
-    root, _ = lapack.strtri(_factor(kernel.copy(), penalty), overwrite_c=True)
+    """Exact leave-one-out scores. The kernel is overwritten."""
+    root, _ = lapack.strtri(_factor(kernel, penalty), overwrite_c=True)
     both = root @ (root.T @ np.column_stack([targets, np.ones(len(targets))]).astype(np.float32))
     shares = others_mean(targets)
     return targets - shares - (both[:, :-1] - both[:, -1:] * shares) / np.einsum("ij,ij->i", root, root)[:, None]

@@ -23,6 +23,7 @@ from autodal_mpi.model.forest import TREES, Forest, Tree, forest_folds, grow_tre
 from autodal_mpi.model.labels import others_mean
 from autodal_mpi.model.losses import label_weights
 from autodal_mpi.model.members import KINDS, Choice, Lesson, Member
+from autodal_mpi.search.warm_start import meta_features, similar_settings
 
 FIRST_EVALUATIONS, LATER_EVALUATIONS = 20, 10
 TREES_AT_ONCE = 8
@@ -32,7 +33,7 @@ def _fit(round: Round) -> Outcome:
     worker = round.crew.worker
     space, labels = auto_space(worker.settings), worker.labels
     count, classes = len(labels.slots), len(labels.present)
-    state = {
+    state: dict[str, Any] = {
         "best": space.complete([USUAL])[0],
         "weights": {"spreading": 1.0},
         "sharpness": USUAL_SHARPNESS,
@@ -44,7 +45,10 @@ def _fit(round: Round) -> Outcome:
         if round.may_search and (new_classes or _grown(count, state["searched_at"], 1.4)):
             first = "searched_at" not in state
             objective = Objective(round.crew, round.layout, space, None if first else state["best"])
-            starts = [state["best"], USUAL, *worker.settings.warm_starts, *(USUAL | other for other in OTHER_STARTS)]
+            starts = [state["best"], USUAL, *worker.settings.warm_starts]
+            if first and worker.settings.builtin_starts:
+                starts += similar_settings(meta_features(worker.sample, worker.pool.rows))
+            starts += [USUAL | other for other in OTHER_STARTS]
             best = round.search(space, objective, starts, FIRST_EVALUATIONS if first else LATER_EVALUATIONS)
             evaluations = objective.evaluations
             state |= {"best": best, "searched_at": count}
