@@ -12,8 +12,6 @@ NEGLIGIBLE = 0.04
 
 def blend_weights(held_out: dict[str, np.ndarray], targets: np.ndarray, weights: np.ndarray) -> dict[str, float]:
     """Non-negative least squares on the held-out scores, pulled toward the prior shares."""
-    if len(held_out) == 1:
-        return dict.fromkeys(held_out, 1.0)
     prior = np.array([PRIOR_SHARES.get(name, 1.0) for name in held_out])
     prior /= prior.sum()
     columns = np.stack([(np.sqrt(weights) * scores).ravel() for scores in held_out.values()])

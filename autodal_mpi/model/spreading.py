@@ -13,6 +13,7 @@ from autodal_mpi.model.solver import Clamp, solve
 
 TOLERANCE = 3e-3
 SMOOTHING_TOLERANCE = 1e-2
+CAPTURE = 0.15  # about the chance that a step of a walk leads to a node it has not seen
 FEWEST_FOLDS = 8
 LEAVE_ONE_OUT_LABELS = 128
 
@@ -22,6 +23,11 @@ def spread(graph: Graph, nodes: np.ndarray, targets: np.ndarray, mu: float, gamm
     roots = _degree_roots(graph)
     right = (mu + gamma) * roots[nodes] * centred(targets)[:, :-1]
     return _with_last_class(solve(graph, mu, nodes, right, TOLERANCE, Clamp(gamma)) / roots)
+
+
+def strength(nodes: int, labels: int, mu: float) -> float:
+    """About how much of a label's score a typical node gets: the chance that a walk from it meets a label."""
+    return 1 / (1 + mu * nodes / (CAPTURE * labels))
 
 
 def smooth(graph: Graph, probability: np.ndarray, amount: float) -> np.ndarray:

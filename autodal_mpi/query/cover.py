@@ -21,7 +21,8 @@ PICKS = 150  # from one graph; a larger batch is picked in turns
 NEAR_LABELS = 2  # per candidate, join the graph
 K, WIDTH, MU, TOLERANCE = 10, 0.6, 0.03, 1e-2
 REACH = 3.5
-WORTH_ASKING = 0.6  # of the first pick's gain
+BALANCED_REACH = 3.0  # rare classes hide in small clusters, away from any known border
+WORTH_ASKING = 0.68  # of the mean gain of the picks before it
 
 
 def _shortlist(beliefs: Beliefs, request: Request, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -33,6 +34,7 @@ def _shortlist(beliefs: Beliefs, request: Request, rng: np.random.Generator) -> 
         order = _stable_order(np.where(beliefs.unreached, 0, 1 - np.sqrt(np.sqrt(second / first))))
         # The more labels there are, the thinner the slice of rows that counts as uncertain.
         reach = REACH * min(max(2 * request.smoothness, 0.25), 1)
+        reach *= BALANCED_REACH if request.balanced else 1
         doubt = (1 + np.arange(rows) * (request.labels / (1.5 * reach * rows))) ** -1.5
     wanted = (CANDIDATES if request.labels else COLD_CANDIDATES) * math.ceil(request.high / PICKS)
     chances = _chances(doubt, wanted * rows / request.rows)
@@ -68,7 +70,14 @@ def _batch(candidates: Candidates, request: Request, rng: np.random.Generator) -
         chosen, chosen_gains = greedy_cover(similarity, weights, cover, share)
         picks = np.append(picks, group[chosen])
         gains += chosen_gains.tolist()
-    return picks[: max(request.low, np.count_nonzero(np.array(gains) >= WORTH_ASKING * gains[0]))]
+    return picks[: max(request.low, _worthwhile(np.array(gains)))]
+
+
+def _worthwhile(gains: np.ndarray) -> int:
+    """How many picks to ask about. Where gains fall fast, the later picks had better wait for the answers."""
+    gains = np.sort(gains)[::-1]
+    gains[:1] = gains[:2].min()  # one hub can cover far more than any other row
+    return int(np.flatnonzero(gains >= WORTH_ASKING * np.cumsum(gains) / np.arange(1, len(gains) + 1))[-1]) + 1
 
 
 def _similarities(points: np.ndarray, labelled: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from autodal_mpi.campaign.learning.auto_shard import Part, labelled_view
+from autodal_mpi.campaign.learning.auto_shard import SLICE_ROWS, Part, labelled_view
 from autodal_mpi.campaign.learning.auto_space import departure, most_neighbours
 from autodal_mpi.campaign.learning.shards import Layout, owner_of
 from autodal_mpi.campaign.learning.worker import Crew, Worker
@@ -14,7 +14,6 @@ from autodal_mpi.model.spreading import held_out
 from autodal_mpi.search.pruning import projected, survivors
 from autodal_mpi.search.space import Space
 
-SLICE_ROWS = 3072
 MOST_SLICES = 4
 SCORED_LABELS = 2048
 REBUILD_COST = 2.0  # in wrong labels

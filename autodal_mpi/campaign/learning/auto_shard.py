@@ -13,8 +13,9 @@ from autodal_mpi.model.encoding import View
 from autodal_mpi.model.graph import Graph, scale_free_graph
 from autodal_mpi.model.members import Member
 from autodal_mpi.model.neighbours import Neighbours, find_neighbours, nearest_in, with_guests
-from autodal_mpi.model.spreading import smooth, spread
+from autodal_mpi.model.spreading import smooth, spread, strength
 
+SLICE_ROWS = 3072
 MOST_SMOOTHING = 0.75
 
 
@@ -139,9 +140,11 @@ class Blend:
         targets = worker.labels.targets(labelled.positions)
         scores, probability = np.zeros((2, len(labelled.graph), targets.shape[1]), np.float32)
         if self.weights["spreading"]:
-            scores = spread(
-                labelled.graph, labelled.nodes, targets, float(self.params["mu"]), float(self.params["gamma"])
-            )
+            mu, nodes, labels = float(self.params["mu"]), len(labelled.graph), len(labelled.nodes)
+            scores = spread(labelled.graph, labelled.nodes, targets, mu, float(self.params["gamma"]))
+            # The weights were fitted on a slice, where the same labels lie closer together.
+            scores *= strength(min(nodes, SLICE_ROWS + labels), labels, mu) / strength(nodes, labels, mu)
+            np.clip(scores, -1, 1, out=scores)
         blended = self._blend(worker, scores.take(labelled.node_of, axis=0), part.view(worker, self.params))
         probability[labelled.node_of], probability[labelled.nodes] = blended.T, targets
         return labelled, scores, smooth(labelled.graph, probability, self._smoothing)

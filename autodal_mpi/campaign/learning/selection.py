@@ -10,6 +10,7 @@ from autodal_mpi.query.catalogue import STRATEGIES
 from autodal_mpi.query.protocol import Beliefs, Candidates, Request
 
 ROWS_IN_PLAY = 1 << 19
+QUERY_EMPHASIS = 0.4  # at the full emphasis, nearly every uncertain row would be of the commonest class
 
 
 def shards_in_play(layout: Layout, round: int) -> list[int]:
@@ -34,7 +35,9 @@ def select(
     shards = [shard for shard, rows in open_rows.items() if rows]
     if not shards:
         return np.zeros(0, np.int64), np.zeros(0, np.int32), np.zeros(0, np.float32)
-    request = Request(*sizes, int(sum(open_rows.values())), len(labels.slots), smoothness)
+    request = Request(
+        *sizes, int(sum(open_rows.values())), len(labels.slots), smoothness, worker.settings.metric == "balanced"
+    )
     shortlists = crew.on_shards("select", _shortlist, shards, strategy, request, round, closed)
     slots, rows, values, probability, classes, points = map(np.concatenate, zip(*shortlists, strict=True))
     labelled = others = points[:0]
@@ -57,8 +60,8 @@ def _shortlist(
     allowed = np.ones(len(slots), bool)
     allowed[np.searchsorted(slots, closed[layout.shards_of(closed) == shard])] = False
     probability = scores.probability.compress(allowed, axis=1)
-    if worker.settings.metric == "balanced":
-        probability *= scores.emphasis[:, None]
+    if request.balanced:
+        probability *= scores.emphasis[:, None] ** QUERY_EMPHASIS
         probability /= probability.sum(axis=0)
     rng = np.random.default_rng([worker.settings.seed, round, shard])
     chosen, values = STRATEGIES[strategy].shortlist(Beliefs(probability, scores.unreached[allowed]), request, rng)

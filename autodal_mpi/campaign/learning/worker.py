@@ -23,7 +23,6 @@ from autodal_mpi.storage.pool import Pool
 
 SAMPLE_ROWS = 3072
 REPLICATED_LABELS = 16384
-RARITY_POWER = 1.0
 Result = TypeVar("Result")
 
 
@@ -133,7 +132,7 @@ class Worker:
         emphasis = np.ones(classes, np.float32)
         if self.settings.metric == "balanced":
             # A random shard's class shares stand for the pool's.
-            emphasis = (probability.mean(axis=1) + np.float32(1 / rows)) ** -RARITY_POWER
+            emphasis = 1 / (probability.mean(axis=1) + np.float32(1 / rows))
         return Scores.of(probability, unreached, emphasis)
 
 
