@@ -12,7 +12,7 @@ from autodal_mpi.model.labels import stratified_folds
 
 TREES = 32
 FOLDS = 4  # each tree leaves one out, which gives held-out votes and importances at no cost
-MOST_FEATURES = 24  # tried at a split
+SPLIT_WORK = 7200  # labels times features tried at a split: trying many matters most while labels are few
 
 
 @dataclass(frozen=True)
@@ -34,12 +34,13 @@ def grow_trees(view: View, classes: np.ndarray, numbers: range, seed: int) -> li
     training = np.asfortranarray(view.codes[:, : len(view)].T, np.float32)
     # Early in a campaign, most classes do have a single label.
     warnings.filterwarnings("ignore", "The number of unique classes is greater", module="sklearn")
+    tried = min(round(features**0.8), max(min(SPLIT_WORK // len(classes), 24), 10))
     trees = []
     for number in numbers:
         drawn = number // FOLDS % 2
         model = DecisionTreeClassifier(
             splitter="random" if drawn else "best",
-            max_features=min(round(features**0.8), MOST_FEATURES) * (1 + drawn),
+            max_features=tried * (1 + drawn),
             random_state=(seed * 1009 + len(classes) * TREES + number) % 2**32,
         )
         with config_context(skip_parameter_validation=True, assume_finite=True):

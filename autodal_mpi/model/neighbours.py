@@ -14,6 +14,7 @@ CELLS_AT_ONCE = 16
 RECALL = 0.99  # asked of the trial rows, so that all rows have 0.98
 TRIAL_ROWS = 512
 ASKERS_AT_ONCE = 2048
+LARGEST = 1e16  # squared distances between larger values could overflow
 CACHED_VALUES = 1 << 17  # of tiles: they stay in the CPU's cache while all askers pass
 
 
@@ -27,7 +28,7 @@ class Neighbours:
 
 
 def find_neighbours(points: np.ndarray, k: int) -> Neighbours:
-    rows = len(points)
+    rows, points = len(points), points.clip(-LARGEST, LARGEST)
     if rows <= EXACT_ROWS:
         node_of = np.arange(rows, dtype=np.int32)
         nearest, distances = nearest_in(points, points, k + 1)

@@ -110,18 +110,16 @@ def _fit(round: Round) -> Outcome:
     evaluations: list[Evaluation] = []
     if round.may_search and len(worker.labels.present) > 1:
         starts = [round.state["best"]] if "best" in round.state else []
-        for alternation in range(MOST_ALTERNATIONS):
-            before = model.params
-            model = replace(
-                model, params=_solve_8(round, space, model, starts + worker.settings.warm_starts, evaluations)
-            )
-            if alternation and all(
-                abs(float(before[name]) - float(model.params[name])) <= STEPS[name] for name in STEPS
-            ):
+        best = _solve_8(round, space, model, starts + worker.settings.warm_starts, evaluations)
+        for _ in range(MOST_ALTERNATIONS - 1):
+            before = best
+            model = Spreader(layout, before, _solve_9(round, Spreader(layout, before)))
+            best = _solve_8(round, space, model, [before], evaluations)
+            if all(abs(float(before[name]) - float(best[name])) <= step for name, step in STEPS.items()):
                 break
-            model, starts = replace(model, estimated=_solve_9(round, Spreader(layout, model.params))), [model.params]
+        model = Spreader(layout, best)
     state = {"best": model.params} if evaluations else round.state
-    return Outcome(Spreader(layout, model.params), model.params, evaluations, state, batch=int(model.params["h"]))
+    return Outcome(model, model.params, evaluations, state, batch=int(model.params["h"]))
 
 
 def _solve_8(round: Round, space: Space, model: Spreader, starts: list[Params], record: list[Evaluation]) -> Params:
