@@ -33,7 +33,7 @@ test-slurm: venv
 	tests/slurm/with-slurm $(BIN)/pytest tests/slurm $(ARGS)
 
 soak: venv
-	SOAK=1 $(BIN)/pytest tests/faults/test_kills.py tests/parallel/test_team.py $(ARGS)
+	SOAK=1 $(BIN)/pytest tests/faults/test_kills.py tests/parallel/test_team.py tests/learning/test_same_bits.py $(ARGS)
 
 lint: venv
 	$(BIN)/ruff check .

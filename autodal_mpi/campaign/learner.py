@@ -115,7 +115,8 @@ class Learner:
             probability, unreached = worker.model.extend(worker, np.ascontiguousarray(features))
         decided = Scores.of(probability, unreached, first_shard.emphasis).classes
         if classes > 1:
-            novelty = worker.memo("novelty", lambda: Novelty(worker.sample, worker.labels.features))
+            cosine = self._settings.overrides.get("distance") == "cosine"  # only a user knows that length is noise
+            novelty = worker.memo("novelty", lambda: Novelty(worker.sample, worker.labels.features, cosine))
             probability = novelty.discount(features, probability.T).T
         return self._for_the_run(Predictions(decided, probability.T, unreached))
 

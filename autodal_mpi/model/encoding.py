@@ -85,7 +85,7 @@ class Encoder:
         return self.view(lambda start, stop: features[start:stop], len(features), codes)
 
     def _oriented(self, features: np.ndarray) -> np.ndarray:
-        return _unit_rows(features) if self._cosine else features
+        return unit_rows(features) if self._cosine else features
 
 
 def _principal_axes(centred: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -98,6 +98,6 @@ def _principal_axes(centred: np.ndarray, count: int) -> tuple[np.ndarray, np.nda
     return np.sqrt(np.maximum(squares[::-1][:count], 0)), axes.T[::-1][:count]
 
 
-def _unit_rows(features: np.ndarray) -> np.ndarray:
+def unit_rows(features: np.ndarray) -> np.ndarray:
     lengths = np.sqrt(np.einsum("ij,ij->i", features, features, dtype=float))[:, None]
     return features / np.clip(lengths, 1e-30, 1e38).astype(np.float32)

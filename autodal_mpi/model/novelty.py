@@ -2,12 +2,15 @@
 
 import numpy as np
 
+from autodal_mpi.model.encoding import unit_rows
 from autodal_mpi.model.neighbours import find_neighbours, nearest_in
 from autodal_mpi.model.scaling import Scaling
 
 
 class Novelty:
-    def __init__(self, sample: np.ndarray, labelled: np.ndarray) -> None:
+    def __init__(self, sample: np.ndarray, labelled: np.ndarray, cosine: bool) -> None:
+        self._orient = unit_rows if cosine else np.asarray
+        sample, labelled = self._orient(sample), self._orient(labelled)
         self._scale = Scaling("mixed", sample)
         scaled = np.ascontiguousarray(self._scale(sample))
         self._landmarks = np.concatenate([scaled, self._scale(labelled)])
@@ -17,6 +20,6 @@ class Novelty:
 
     def discount(self, features: np.ndarray, probability: np.ndarray) -> np.ndarray:
         """Move rows x classes probabilities toward equal ones, which keeps their order."""
-        gaps = nearest_in(self._landmarks, self._scale(features), 1)[1]
+        gaps = nearest_in(self._landmarks, self._scale(self._orient(features)), 1)[1]
         trust = np.maximum(np.square(self._usual / np.maximum(gaps, self._usual)), 1e-3)
         return (trust * probability + (1 - trust) / probability.shape[1]).astype(np.float32)

@@ -77,7 +77,8 @@ def _worthwhile(gains: np.ndarray) -> int:
     """How many picks to ask about. Where gains fall fast, the later picks had better wait for the answers."""
     gains = np.sort(gains)[::-1]
     gains[:1] = gains[:2].min()  # one hub can cover far more than any other row
-    return int(np.flatnonzero(gains >= WORTH_ASKING * np.cumsum(gains) / np.arange(1, len(gains) + 1))[-1]) + 1
+    worthwhile = gains >= WORTH_ASKING * np.cumsum(gains) / np.arange(1, len(gains) + 1)
+    return len(gains) if worthwhile.all() else int(worthwhile.argmin())
 
 
 def _similarities(points: np.ndarray, labelled: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
