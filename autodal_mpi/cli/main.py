@@ -30,8 +30,8 @@ def main() -> int:
     words = sys.argv[1:]
     learns = words and words[0] in _LEARNING and not {"-h", "--help", "--record-only"} & set(words)
     # Numba and scikit-learn leave so many lasting objects that searching them for cycles, while they load and again
-    # at exit, takes much of a short command. Young objects are still collected as usual.
-    gc.set_threshold(*gc.get_threshold()[:2], 1000)
+    # at exit, takes much of a short command.
+    gc.set_threshold(20_000, 100, 1000)
     status = run_command(lambda: _dispatch(words), preload=["autodal_mpi.campaign.learner"] if learns else [])
     gc.collect()  # HDF5 crashes at exit if the remains of a file that failed to open are still about
     gc.freeze()

@@ -12,7 +12,8 @@ from autodal_mpi.model.labels import stratified_folds
 
 TREES = 32
 FOLDS = 4  # each tree leaves one out, which gives held-out votes and importances at no cost
-SPLIT_WORK = 7200  # labels times features tried at a split: trying many matters most while labels are few
+SPLITS = (("best", 2), ("random", 2), ("best", 1), ("best", 1))  # and a factor on the features tried
+SPLIT_WORK = 4800  # labels times features tried at a split: trying many matters most while labels are few
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ def forest_folds(classes: np.ndarray, seed: int) -> np.ndarray:
 
 
 def grow_trees(view: View, classes: np.ndarray, numbers: range, seed: int) -> list[Tree]:
-    """Tree i leaves out fold i % FOLDS. Half the trees search for their thresholds, and half draw them."""
+    """Tree i leaves out fold i % FOLDS."""
     from sklearn import config_context
     from sklearn.tree import DecisionTreeClassifier
 
@@ -34,13 +35,13 @@ def grow_trees(view: View, classes: np.ndarray, numbers: range, seed: int) -> li
     training = np.asfortranarray(view.codes[:, : len(view)].T, np.float32)
     # Early in a campaign, most classes do have a single label.
     warnings.filterwarnings("ignore", "The number of unique classes is greater", module="sklearn")
-    tried = min(round(features**0.8), max(min(SPLIT_WORK // len(classes), 24), 10))
+    tried = min(round(features**0.8), max(min(SPLIT_WORK // len(classes), 24), 8))
     trees = []
     for number in numbers:
-        drawn = number // FOLDS % 2
+        splitter, breadth = SPLITS[number // FOLDS % len(SPLITS)]
         model = DecisionTreeClassifier(
-            splitter="random" if drawn else "best",
-            max_features=tried * (1 + drawn),
+            splitter=splitter,
+            max_features=min(tried * breadth, features),
             random_state=(seed * 1009 + len(classes) * TREES + number) % 2**32,
         )
         with config_context(skip_parameter_validation=True, assume_finite=True):

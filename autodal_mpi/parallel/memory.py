@@ -1,5 +1,6 @@
 """How much memory a rank may count on."""
 
+import ctypes
 import os
 import re
 from pathlib import Path
@@ -7,6 +8,8 @@ from pathlib import Path
 from autodal_mpi.parallel import cgroups
 from autodal_mpi.parallel.environment import count_in
 from autodal_mpi.parallel.team import Team
+
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
 
 def available_per_rank(team: Team) -> int:
@@ -17,6 +20,13 @@ def available_per_rank(team: Team) -> int:
 def own_share(team: Team) -> int:
     limits = (_free_on_host(), cgroups.memory_limit(), _granted_by_slurm())
     return min(limit for limit in limits if limit) // len(team.ranks_on_host)
+
+
+def reuse_freed_memory() -> None:
+    """glibc returns each large array to the system, and the page faults of the next one take a twentieth of a round."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(M_TRIM_THRESHOLD, 128 << 20)
 
 
 def _free_on_host() -> int:

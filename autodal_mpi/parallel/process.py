@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 from autodal_mpi.errors import AutodalError, Stopped
 from autodal_mpi.parallel.environment import find_launch
 from autodal_mpi.parallel.library import LauncherMismatch
+from autodal_mpi.parallel.memory import reuse_freed_memory
 from autodal_mpi.parallel.signals import STOP_SIGNALS, catch_signals, check_stop
 from autodal_mpi.parallel.team import connect, lead
 
@@ -24,6 +25,7 @@ def run_command(command: Callable[[], int | None], preload: Sequence[str] = ()) 
     It takes over the process's signals for good. Only rank 0 has a status other than 0: launchers pass it on.
     """
     catch_signals()
+    reuse_freed_memory()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a batch job may have an ASCII locale
     launch = find_launch()

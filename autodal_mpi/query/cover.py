@@ -33,7 +33,7 @@ def _shortlist(beliefs: Beliefs, request: Request, rng: np.random.Generator) -> 
         first, second = beliefs.top_two()
         order = _stable_order(np.where(beliefs.unreached, 0, 1 - np.sqrt(np.sqrt(second / first))))
         # The more labels there are, the thinner the slice of rows that counts as uncertain.
-        reach = REACH * min(max(2 * request.smoothness, 0.25), 1)
+        reach = REACH * min(max(2 * request.smoothness, 0.08), 1)
         reach *= BALANCED_REACH if request.balanced else 1
         doubt = (1 + np.arange(rows) * (request.labels / (1.5 * reach * rows))) ** -1.5
     wanted = (CANDIDATES if request.labels else COLD_CANDIDATES) * math.ceil(request.high / PICKS)
