@@ -153,7 +153,11 @@ def settings_of(keywords: Mapping[str, Any]) -> Settings:
     if not given.get("search_seconds", 1) > 0:
         raise InputError("--search-seconds must be above 0")
     paths = given.pop("warm_start", ())
-    return Settings(**given, warm_starts=list(map(_winner, [paths] if isinstance(paths, str | os.PathLike) else paths)))
+    paths = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+    winners = [_winner(path) for path in paths if path != "builtin"]
+    if "builtin" in paths and given.get("method") == "paper":
+        raise InputError("--warm-start builtin holds settings of --method auto only")
+    return Settings(**given, warm_starts=winners, builtin_starts="builtin" in paths)
 
 
 def plan_changes(keywords: Mapping[str, Any]) -> dict[str, Any]:

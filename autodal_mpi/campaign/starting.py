@@ -123,7 +123,7 @@ def _difference(name: str, old: Any, new: Any) -> str:
 
     if name == "simulated":
         return f"the command was `{'simulate' if old else 'run'}`"
-    if name == "warm_starts":
+    if name in ("warm_starts", "builtin_starts"):
         return "--warm-start gave other hyperparameters"
     option = {"overrides": "--set", "sampler": "the sampler"}.get(name, "--" + name.replace("_", "-"))
     return f"{option} was {shown(old)} and is now {shown(new)}"

@@ -59,7 +59,7 @@ def add_learning(parser: ArgumentParser) -> None:
     add("--search", metavar="NAME", help=f"how hyperparameters are tuned: {', '.join(SEARCHES)} (default ga-gss)")
     add("--evaluations", type=int, metavar="N", help="candidates per search")
     add("--search-seconds", type=float, metavar="SECONDS", help="time limit of a search")
-    add("--warm-start", action="append", metavar="RUN.h5", help="also try what won in this run; may be repeated")
+    add("--warm-start", action="append", metavar="RUN.h5", help="also try this run's winner, or `builtin` ones")
     add("--set", action=_Set, dest="overrides", metavar="NAME=VALUE|LO:HI", help="fix or bound a hyperparameter")
     shards = group.add_mutually_exclusive_group()
     shards.add_argument("--shard-rows", type=int, metavar="N", help="the most rows in a shard")

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from autodal_mpi import api
 from autodal_mpi.campaign.learning.auto_space import auto_space
 from autodal_mpi.search.warm_start import meta_features, shipped_table, similar_settings
 from autodal_mpi.settings import Settings
@@ -45,3 +46,11 @@ def test_the_shipped_settings_name_the_real_hyperparameters_and_are_found_by_the
     for entry in table:
         assert set(entry["best"]) == {variable.name for variable in space.variables}
         assert similar_settings(entry["meta"])[0] == entry["best"]
+
+
+def test_builtin_warm_starts_follow_the_usual_setting(tmp_path):
+    features = np.random.default_rng(0).normal(size=(120, 6)).astype(np.float32)
+    run = tmp_path / "run.h5"
+    api.simulate((features, features[:, 0] > 0), run, budget=0, initial=20, evaluations=3, warm_start="builtin")
+    expected = [params["width"] for params in similar_settings(meta_features(features, 120))]
+    assert api.export(run, what="search")["params/width"][1:] == pytest.approx(expected)
