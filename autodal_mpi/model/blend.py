@@ -7,7 +7,7 @@ from autodal_mpi.model.labels import others_mean
 PRIOR_SHARES = {"spreading": 2.5}  # relative to 1 for the others, before any label says otherwise
 PRIOR_LABELS = 1.5
 USUAL_SHARPNESS = 7.0
-NEGLIGIBLE = 0.04
+NEGLIGIBLE = 0.06
 
 
 def blend_weights(held_out: dict[str, np.ndarray], targets: np.ndarray, weights: np.ndarray) -> dict[str, float]:
@@ -23,7 +23,9 @@ def blend_weights(held_out: dict[str, np.ndarray], targets: np.ndarray, weights:
 
 
 def _non_negative(gram: np.ndarray, moments: np.ndarray) -> np.ndarray:
-    from scipy.optimize import nnls
+    if (free := np.linalg.solve(gram, moments)).min() >= 0:
+        return free
+    from scipy.optimize import nnls  # slow to import
 
     root = np.linalg.cholesky(gram)
     return nnls(root.T, np.linalg.solve(root, moments))[0]

@@ -25,7 +25,7 @@ from autodal_mpi.model.losses import label_weights
 from autodal_mpi.model.members import KINDS, Choice, Lesson, Member
 from autodal_mpi.search.warm_start import meta_features, similar_settings
 
-FIRST_EVALUATIONS, LATER_EVALUATIONS = 20, 10
+FIRST_EVALUATIONS, LATER_EVALUATIONS = 16, 8
 TREES_AT_ONCE = 8
 
 

@@ -16,7 +16,7 @@ from autodal_mpi.search.space import Space
 
 MOST_SLICES = 4
 SCORED_LABELS = 2048
-REBUILD_COST = 5.0  # in wrong labels
+REBUILD_COST = 10.0  # in wrong labels
 BIAS = 0.003
 
 
