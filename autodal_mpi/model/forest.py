@@ -22,6 +22,11 @@ class Tree:
     importances: np.ndarray
 
 
+def tree_count(labels: int) -> int:
+    """Trees grow steadier and dearer with the labels."""
+    return TREES if labels <= 300 else TREES // 2
+
+
 def forest_folds(classes: np.ndarray, seed: int) -> np.ndarray:
     return stratified_folds(classes, FOLDS, np.random.default_rng([seed, len(classes)]))
 

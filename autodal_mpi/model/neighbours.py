@@ -17,6 +17,8 @@ ASKERS_AT_ONCE = 2048
 LARGEST = 1e16  # squared distances between larger values could overflow
 CACHED_VALUES = 1 << 17  # of tiles: they stay in the CPU's cache while all askers pass
 
+Lists = tuple[np.ndarray, np.ndarray]  # nearest nodes, and their squared distances
+
 
 @dataclass(frozen=True)
 class Neighbours:
@@ -37,11 +39,16 @@ def find_neighbours(points: np.ndarray, k: int) -> Neighbours:
     return Neighbours(node_of, *_without_themselves(nearest, distances, 0))
 
 
-def with_guests(found: Neighbours, tiles: np.ndarray, guests: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
-    """The neighbour lists, cut to k, followed by those of `guests` among the rows in `tiles` and each other."""
-    rows = len(found.node_of)
+def hosts_of(found: Neighbours, tiles: np.ndarray, guests: np.ndarray, k: int) -> Lists:
+    """The k + 1 nearest nodes to each guest, among the rows in `tiles`."""
     lists = _empty_lists(len(guests), k + 1)
     _scan(tiles, found.node_of, guests, *lists)
+    return lists
+
+
+def with_guests(found: Neighbours, guests: np.ndarray, hosts: Lists) -> Lists:
+    """The neighbour lists, cut to k, followed by those of `guests` among their hosts and each other."""
+    rows, k, lists = len(found.node_of), hosts[0].shape[1] - 1, (hosts[0].copy(), hosts[1].copy())
     _scan(as_tiles(guests, TILE), np.arange(rows, rows + len(guests), dtype=np.int32), guests, *lists)
     nearest, distances = _without_themselves(*lists, rows)
     return np.concatenate([found.nearest[:, :k], nearest]), np.concatenate([found.distances[:, :k], distances])

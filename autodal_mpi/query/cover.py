@@ -15,7 +15,7 @@ from autodal_mpi.model.neighbours import find_neighbours, nearest_in
 from autodal_mpi.model.solver import solve
 from autodal_mpi.query.protocol import Beliefs, Candidates, Request, Strategy
 
-CANDIDATES = 768  # for one graph
+CANDIDATES, FEWEST_CANDIDATES = 868, 480  # for one graph; each label narrows the uncertain region
 COLD_CANDIDATES = 1536  # before any label, when every row matters
 PICKS = 150  # from one graph; a larger batch is picked in turns
 NEAR_LABELS = 2  # per candidate, join the graph
@@ -36,7 +36,8 @@ def _shortlist(beliefs: Beliefs, request: Request, rng: np.random.Generator) -> 
         reach = REACH * min(max(2 * request.smoothness, 0.08), 1)
         reach *= BALANCED_REACH if request.balanced else 1
         doubt = (1 + np.arange(rows) * (request.labels / (1.5 * reach * rows))) ** -1.5
-    wanted = (CANDIDATES if request.labels else COLD_CANDIDATES) * math.ceil(request.high / PICKS)
+    wanted = max(CANDIDATES - request.labels, FEWEST_CANDIDATES) if request.labels else COLD_CANDIDATES
+    wanted *= math.ceil(request.high / PICKS)
     chances = _chances(doubt, wanted * rows / request.rows)
     taken = np.flatnonzero(np.diff(np.floor(np.cumsum(chances) + rng.random()), prepend=0))
     return order[taken], (doubt[taken] / chances[taken]).astype(np.float32)

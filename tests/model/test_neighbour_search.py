@@ -6,7 +6,7 @@ from sklearn.cluster import KMeans
 
 from autodal_mpi.kernels.distances import TILE
 from autodal_mpi.kernels.lanes import as_tiles
-from autodal_mpi.model.neighbours import EXACT_ROWS, find_neighbours, k_means, nearest_in, with_guests
+from autodal_mpi.model.neighbours import EXACT_ROWS, find_neighbours, hosts_of, k_means, nearest_in, with_guests
 from autodal_mpi.parallel.threads import threads_open
 
 
@@ -42,7 +42,7 @@ def test_guests_find_rows_and_each_other_in_the_first_columns():
     points = np.random.default_rng(0).normal(size=(130, 6)).astype(np.float32)
     own, guests = np.ascontiguousarray(points[:100, :4]), points[100:, :4]
     found = find_neighbours(own, 9)
-    nearest, _ = with_guests(found, as_tiles(points[:100], TILE), guests, 5)
+    nearest, _ = with_guests(found, guests, hosts_of(found, as_tiles(points[:100], TILE), guests, 5))
     assert nearest[:100].tolist() == found.nearest[:, :5].tolist()
     assert nearest[100:].tolist() == np.argsort(squares_to_others(points[:, :4], np.arange(100, 130)))[:, :5].tolist()
 

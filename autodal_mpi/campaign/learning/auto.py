@@ -19,14 +19,14 @@ from autodal_mpi.campaign.learning.shards import Layout
 from autodal_mpi.campaign.learning.worker import Worker
 from autodal_mpi.campaign.records import Evaluation, Params
 from autodal_mpi.model.blend import USUAL_SHARPNESS, blend_weights, fit_sharpness, softmax
-from autodal_mpi.model.forest import TREES, Forest, Tree, forest_folds, grow_trees
+from autodal_mpi.model.forest import Forest, Tree, forest_folds, grow_trees, tree_count
 from autodal_mpi.model.labels import others_mean
 from autodal_mpi.model.losses import label_weights
 from autodal_mpi.model.members import KINDS, Choice, Lesson, Member
 from autodal_mpi.search.warm_start import meta_features, similar_settings
 
 FIRST_EVALUATIONS, LATER_EVALUATIONS = 16, 8
-TREES_AT_ONCE = 8
+TREES_AT_ONCE = 4
 
 
 def _fit(round: Round) -> Outcome:
@@ -73,7 +73,7 @@ def _fit(round: Round) -> Outcome:
 
 def _grown(labels: int, before: int, factor: float) -> bool:
     """The more labels there are, the less a few more change, and the more tuning costs."""
-    return labels >= before * min(factor + before / 1000, 2)
+    return labels >= before * min(factor + before / 500, 2.5)
 
 
 def _held_out(round: Round, outcome: Outcome) -> tuple[np.ndarray, np.ndarray]:
@@ -86,7 +86,8 @@ def _grow_forest(round: Round, params: Params) -> Forest | None:
     worker = round.crew.worker
     if not {"forest", "focused"} & {*members_of(worker.settings)}:
         return None
-    groups = [range(first, first + TREES_AT_ONCE) for first in range(0, TREES, TREES_AT_ONCE)]
+    count = tree_count(len(worker.labels.replicated))
+    groups = [range(first, first + TREES_AT_ONCE) for first in range(0, count, TREES_AT_ONCE)]
     trees = [tree for group in round.crew.share(_grow, groups, params) for tree in group]
     return Forest(trees, worker.labels.targets(worker.labels.replicated).mean(axis=0))
 

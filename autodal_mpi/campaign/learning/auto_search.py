@@ -33,11 +33,18 @@ class Objective:
     def __call__(self, generation: list[Params]) -> list[float]:
         count = len(self._slices)
         firsts = [(len(self.evaluations) + index) % count for index in range(len(generation))]
-        losses = [[loss] for loss in self._score(list(zip(generation, firsts, strict=True)))]
+        # With no incumbent nobody can be dropped, so all slices go in one exchange.
+        begun = 1 if np.isfinite(self._incumbent).all() else count
+        units = [
+            (params, (first + step) % count)
+            for params, first in zip(generation, firsts, strict=True)
+            for step in range(begun)
+        ]
+        losses = np.reshape(self._score(units), (-1, begun)).tolist()
         priors = [self._prior(params) for params in generation]
         incumbents = [np.roll(self._incumbent, -first) for first in firsts]
         going = [i for i, each in enumerate(losses) if survivors(np.array([each]) + priors[i], incumbents[i])[0]]
-        rest = [(i, (firsts[i] + step) % count) for i in going for step in range(1, count)]
+        rest = [(i, (firsts[i] + step) % count) for i in going for step in range(begun, count)]
         for (i, _), loss in zip(rest, self._score([(generation[i], part) for i, part in rest]), strict=True):
             losses[i].append(loss)
         for params, each, prior, first, incumbent in zip(generation, losses, priors, firsts, incumbents, strict=True):

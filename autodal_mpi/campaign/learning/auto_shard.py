@@ -12,10 +12,11 @@ from autodal_mpi.model.blend import softmax
 from autodal_mpi.model.encoding import View
 from autodal_mpi.model.graph import Graph, scale_free_graph
 from autodal_mpi.model.members import Member
-from autodal_mpi.model.neighbours import Neighbours, find_neighbours, nearest_in, with_guests
+from autodal_mpi.model.neighbours import Lists, Neighbours, find_neighbours, hosts_of, nearest_in, with_guests
 from autodal_mpi.model.spreading import smooth, spread, strength
 
 SLICE_ROWS = 3072
+REMEMBERED_GUESTS = 1024
 MOST_SMOOTHING = 0.75
 
 
@@ -53,12 +54,25 @@ class Part:
         found, labels, k = self.neighbours(worker, params), worker.labels, int(params["k"])
         own, places, guests = labels.split(np.arange(self.start, self.stop), only)
         points = labelled_view(worker, params).points(int(params["dimensions"]))[guests]
-        lists = with_guests(found, self.view(worker, params).tiles, points, k)
+        lists = with_guests(found, points, self._hosts(worker, params, found, points))
         graph = scale_free_graph(*lists, k, float(params["width"]), local=params["kernel"] == "knn")
         positions = np.concatenate([own, labels.replicated[guests]])
         nodes = np.concatenate([found.node_of[places], np.arange(len(found.node_of), len(graph))])
         order = np.argsort(positions)
         return Labelled(graph, found.node_of, nodes[order], positions[order], points)
+
+    def _hosts(self, worker: Worker, params: Params, found: Neighbours, guests: np.ndarray) -> Lists:
+        """Labels mostly just grow, so a shard searches only for the guests that are new since its last round."""
+        tiles, k = self.view(worker, params).tiles, int(params["k"])
+        if not self.whole or len(guests) > REMEMBERED_GUESTS:
+            return hosts_of(found, tiles, guests, k)
+        version = representation_of(params), k
+        before, known, lists = worker.hosts.get(self.start, (None, guests[:0], None))
+        same = before == version and np.array_equal(known, guests[: len(known)])
+        new = hosts_of(found, tiles, guests[len(known) * same :], k)
+        lists = (np.concatenate([lists[0], new[0]]), np.concatenate([lists[1], new[1]])) if same else new
+        worker.hosts[self.start] = version, guests, lists
+        return lists
 
     def _name(self, what: str, version: object) -> str:
         """A shard is kept in one representation. Slices are small, and the search returns to many of theirs."""

@@ -106,6 +106,7 @@ class Worker:
     def __init__(self, pool: Pool, settings: Settings, sample: np.ndarray, store: Store) -> None:
         self.pool, self.settings, self.sample, self.store = pool, settings, sample, store
         self.encoder: Callable[[Representation], Encoder] = lru_cache(16)(partial(Encoder, sample))
+        self.hosts: dict[int, Any] = {}  # by a shard's first slot: its last guests, and their neighbours
         self._memos: dict[Any, Any] = {}
 
     def learn(self, labels: Labels) -> None:
