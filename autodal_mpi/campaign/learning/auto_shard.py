@@ -17,7 +17,7 @@ from autodal_mpi.model.spreading import smooth, spread, strength
 
 SLICE_ROWS = 3072
 REMEMBERED_GUESTS = 1024
-MOST_SMOOTHING = 0.75
+MOST_SMOOTHING = 0.55
 
 
 @dataclass(frozen=True)
