@@ -12,11 +12,7 @@ import pytest
 from small_campaign import BUDGET, LEARNING, RUN, bits, held, hold_after, labels, lay_out, release, true_label
 
 # These tests must never submit to a cluster that other people use.
-pytestmark = [pytest.mark.skipif("THROWAWAY_SLURM" not in os.environ, reason="run `make test-slurm`")]
-
-# Under srun, MPICH's own MPI_Init fails now and then (pmodels/mpich issue 7417). That alone earns a test another try.
-MPICH_FAULT = "MPIDI_UCX_comm_addr_exchange"
-pytestmark.append(pytest.mark.flaky(reruns=3, only_rerun=MPICH_FAULT))
+pytestmark = pytest.mark.skipif("THROWAWAY_SLURM" not in os.environ, reason="run `make test-slurm`")
 
 JOBS = Path(__file__).parents[2] / "jobs"
 TWO_NODES = ("--nodes=2", "--ntasks=2", "--ntasks-per-node=1", "--cpus-per-task=1")
@@ -42,15 +38,7 @@ def slurm_errors():
 
 class Queue:
     def __init__(self, folder, wait_until):
-        self.folder, self._wait_until = folder, wait_until
-
-    def wait_until(self, condition):
-        self._wait_until(lambda: condition() or self._mpich_failed())
-        assert not self._mpich_failed(), MPICH_FAULT
-
-    def _mpich_failed(self):
-        # An oracle's own MPI job may meet the fault too, but a failed oracle is called again.
-        return MPICH_FAULT in self.log()
+        self.folder, self.wait_until = folder, wait_until
 
     def submit(self, script, *words, options=(), env=None):
         # autodal is found only through the site's set-up file.
@@ -86,7 +74,6 @@ def folder(tmp_path):
 def queue(folder, autodal):
     yield Queue(folder, autodal.wait_until)
     slurm("scancel", "--partition=test")
-    autodal.wait_until(lambda: not slurm("squeue", "--noheader"))
 
 
 @pytest.mark.parametrize("launcher", LAUNCHERS)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from autodal_mpi.campaign.learning.auto_shard import SLICE_ROWS, Part, labelled_view
-from autodal_mpi.campaign.learning.auto_space import departure, most_neighbours
+from autodal_mpi.campaign.learning.auto_space import REPRESENTATION, departure, most_neighbours
 from autodal_mpi.campaign.learning.shards import Layout, owner_of
 from autodal_mpi.campaign.learning.worker import Crew, Worker
 from autodal_mpi.campaign.records import Evaluation, Params
@@ -16,7 +16,7 @@ from autodal_mpi.search.space import Space
 
 MOST_SLICES = 4
 SCORED_LABELS = 2048
-REBUILD_COST = 10.0  # in wrong labels
+REBUILD_COST = 25.0  # in wrong labels
 BIAS = 0.003
 
 
@@ -58,9 +58,7 @@ class Objective:
 
     def _prior(self, params: Params) -> float:
         """A new representation means a new neighbour search on every shard, so it has to be clearly better."""
-        moved = self._current and any(
-            params[name] != self._current[name] for name in ("scaling", "distance", "dimensions")
-        )
+        moved = self._current and any(params[name] != self._current[name] for name in REPRESENTATION)
         # Labels were chosen for being hard under the current setting, a bias that more of them do not wash out.
         unit = 1 / len(scored_labels(self._crew.worker)) + BIAS
         return (departure(self._space, params) + REBUILD_COST * bool(moved)) * unit

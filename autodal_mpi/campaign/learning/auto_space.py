@@ -23,6 +23,7 @@ USUAL: Params = {
 OTHER_STARTS: list[Params] = [{"dimensions": 8}, {"scaling": "none"}, {"scaling": "none", "distance": "cosine"}]
 MEMBERS = ("spreading", "forest", "focused", "discriminant", "linear")
 ON_REQUEST = ("neural",)
+REPRESENTATION = ("scaling", "distance", "dimensions")  # what decides who is whose neighbour
 SWITCH_COST, MOVE_COST = 2.5, 5.0  # in wrong labels
 
 
@@ -63,4 +64,8 @@ def departure(space: Space, params: Params) -> float:
     """The cost, in wrong labels, of leaving the usual setting. Without it, a search fits the labels' noise."""
     usual = space.complete([USUAL])[0]
     moves = zip(space.free, space.encode(params), space.encode(usual), strict=True)
-    return math.fsum(MOVE_COST * (a - b) ** 2 if v.ordered else SWITCH_COST * (a != b) for v, a, b in moves)
+    costs = (
+        MOVE_COST * (a - b) ** 2 if v.name not in REPRESENTATION and v.ordered else SWITCH_COST * (a != b)
+        for v, a, b in moves
+    )
+    return math.fsum(costs)
