@@ -3,7 +3,7 @@
 import numpy as np
 
 from autodal_mpi.campaign.learning.auto_shard import SLICE_ROWS, Part, labelled_view
-from autodal_mpi.campaign.learning.auto_space import REPRESENTATION, departure, most_neighbours
+from autodal_mpi.campaign.learning.auto_space import REPRESENTATION, USUAL, departure, most_neighbours
 from autodal_mpi.campaign.learning.shards import Layout, owner_of
 from autodal_mpi.campaign.learning.worker import Crew, Worker
 from autodal_mpi.campaign.records import Evaluation, Params
@@ -17,7 +17,7 @@ from autodal_mpi.search.space import Space
 MOST_SLICES = 4
 SCORED_LABELS = 2048
 REBUILD_COST = 25.0  # in wrong labels
-BIAS = 0.003
+BIAS, SELECTION_BIAS = 0.003, 0.05
 
 
 class Objective:
@@ -26,6 +26,7 @@ class Objective:
     def __init__(self, crew: Crew, layout: Layout, space: Space, current: Params | None = None) -> None:
         self._current = current if layout.size(0) > SLICE_ROWS else None
         self._crew, self._layout, self._space = crew, layout, space
+        self._usual = space.complete([USUAL])[0]
         self._slices = slices_of(layout, space)
         self._incumbent = np.full(len(self._slices), np.inf)
         self.evaluations: list[Evaluation] = []
@@ -57,11 +58,15 @@ class Objective:
         return [evaluation.loss for evaluation in self.evaluations[-len(generation) :]]
 
     def _prior(self, params: Params) -> float:
-        """A new representation means a new neighbour search on every shard, so it has to be clearly better."""
-        moved = self._current and any(params[name] != self._current[name] for name in REPRESENTATION)
-        # Labels were chosen for being hard under the current setting, a bias that more of them do not wash out.
-        unit = 1 / len(scored_labels(self._crew.worker)) + BIAS
-        return (departure(self._space, params) + REBUILD_COST * bool(moved)) * unit
+        worker = self._crew.worker
+        # Some of a rival's advantage on held-out labels is bias, which more of them do not wash out.
+        wrong_label = 1 / len(scored_labels(worker)) + BIAS
+        # A new representation means a new neighbour search on every shard, so it has to be clearly better.
+        rebuilt = self._current and any(params[name] != self._current[name] for name in REPRESENTATION)
+        # Chosen labels lie on the present model's borders, where even a poor representation does better than it.
+        switches = sum(params[name] != self._usual[name] for name in REPRESENTATION)
+        selection = SELECTION_BIAS * worker.labels.chosen_share * switches
+        return (departure(self._space, params) + REBUILD_COST * bool(rebuilt)) * wrong_label + selection
 
     def _score(self, units: list[tuple[Params, int]]) -> list[float]:
         shards, size = self._layout.count, self._crew.team.size

@@ -35,12 +35,14 @@ class Labels:
     present: np.ndarray  # each one's number in the run
     replicated: np.ndarray  # positions of the labels that every shard sees
     features: np.ndarray  # of those
+    chosen_share: float  # of all labels, picked by a query strategy
 
     @staticmethod
     def of(known: Known, pool: Pool, seed: int) -> "Labels":
         present, classes = np.unique(known.classes, return_inverse=True)
         replicated = capped(classes, REPLICATED_LABELS, seed)
-        return Labels(pool.slots_of(known.rows), classes, present, replicated, known.features[replicated])
+        chosen_share = float(known.chosen.sum() / max(len(classes), 1))
+        return Labels(pool.slots_of(known.rows), classes, present, replicated, known.features[replicated], chosen_share)
 
     def targets(self, positions: np.ndarray) -> np.ndarray:
         return one_hot(self.classes[positions], len(self.present))
