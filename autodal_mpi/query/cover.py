@@ -21,7 +21,7 @@ PICKS = 150  # from one graph; a larger batch is picked in turns
 NEAR_LABELS = 2  # per candidate, join the graph
 K, WIDTH, MU, TOLERANCE = 10, 0.6, 0.03, 1e-2
 REACH = 3.5
-BALANCED_REACH = 3.0  # rare classes hide in small clusters, away from any known border
+BALANCED_REACH = 7.0  # rare classes hide in small clusters, away from any known border
 WORTH_ASKING = 0.68  # of the mean gain of the picks before it
 
 

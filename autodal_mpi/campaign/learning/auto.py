@@ -19,7 +19,7 @@ from autodal_mpi.campaign.learning.shards import Layout
 from autodal_mpi.campaign.learning.worker import Worker
 from autodal_mpi.campaign.records import Evaluation, Params
 from autodal_mpi.model.blend import USUAL_SHARPNESS, blend_weights, fit_sharpness, softmax
-from autodal_mpi.model.forest import Forest, Tree, forest_folds, grow_trees, tree_count
+from autodal_mpi.model.forest import TREES, Forest, Tree, forest_folds, grow_trees, tree_count
 from autodal_mpi.model.labels import others_mean
 from autodal_mpi.model.losses import label_weights
 from autodal_mpi.model.members import KINDS, Choice, Lesson, Member
@@ -86,7 +86,8 @@ def _grow_forest(round: Round, params: Params) -> Forest | None:
     worker = round.crew.worker
     if not {"forest", "focused"} & {*members_of(worker.settings)}:
         return None
-    count = tree_count(len(worker.labels.replicated))
+    # A rare class wins by a few votes, which a small forest counts too coarsely.
+    count = TREES if worker.settings.metric == "balanced" else tree_count(len(worker.labels.replicated))
     groups = [range(first, first + TREES_AT_ONCE) for first in range(0, count, TREES_AT_ONCE)]
     trees = [tree for group in round.crew.share(_grow, groups, params) for tree in group]
     return Forest(trees, worker.labels.targets(worker.labels.replicated).mean(axis=0))

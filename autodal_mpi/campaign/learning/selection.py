@@ -10,7 +10,7 @@ from autodal_mpi.query.catalogue import STRATEGIES
 from autodal_mpi.query.protocol import Beliefs, Candidates, Request
 
 ROWS_IN_PLAY = 1 << 19
-QUERY_EMPHASIS = 0.4  # at the full emphasis, nearly every uncertain row would be of the commonest class
+QUERY_EMPHASIS = 0.2  # at the full emphasis, nearly every uncertain row would be of the commonest class
 
 
 def shards_in_play(layout: Layout, round: int) -> list[int]:
