@@ -3,15 +3,22 @@
 import numpy as np
 
 from autodal_mpi.kernels.compiling import kernel
+from autodal_mpi.kernels.lanes import inlined
+
+
+@inlined
+def _entry(weight: float, scale: float, other_scale: float) -> float:
+    """Of S. The order of the product keeps it finite, and the same from both ends."""
+    value = weight * max(scale, other_scale) * min(scale, other_scale)
+    return value * (value > 1e-20)  # smaller ones would make slow denormal products
 
 
 @kernel
-def symmetric_graph(nearest: np.ndarray, weights: np.ndarray, add_mutual: bool) -> tuple[np.ndarray, ...]:
+def symmetric_graph(nearest: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, ...]:
     """CSR arrays of S = D^-1/2 W D^-1/2, and the degrees.
 
     Row i points to nearest[i, :k] with weights[i], k being the width of weights; a weight of 0 is no edge.
-    W is the sum of that matrix and its transpose if add_mutual, else their maximum. Rows are padded to an
-    even length with a zero on the diagonal.
+    W is the sum of that matrix and its transpose. Rows are padded to an even length with a zero on the diagonal.
     """
     rows, k = weights.shape
     merged = np.empty((rows, k))  # negative where the other end lists this edge too
@@ -26,7 +33,7 @@ def symmetric_graph(nearest: np.ndarray, weights: np.ndarray, add_mutual: bool) 
                 for other in range(k):
                     place += (other + 1) * (nearest[j, other] == i)
                 back = weights[j, place - 1] if place else back
-                weight = weight + back if add_mutual else max(weight, back)
+                weight += back
                 starts[i + 1] += 1
                 degrees[i] += weight
                 starts[j + np.uint64(1)] += back == 0
@@ -45,8 +52,7 @@ def symmetric_graph(nearest: np.ndarray, weights: np.ndarray, add_mutual: bool) 
         for slot in range(k):
             j, weight = np.uint64(nearest[i, slot]), merged[i, slot]
             if weight != 0:
-                value = abs(weight) * max(scale[i], scale[j]) * min(scale[i], scale[j])
-                value *= value > 1e-20  # smaller ones would make slow denormal products
+                value = _entry(abs(weight), scale[i], scale[j])
                 columns[ends[i]], values[ends[i]] = j, value
                 ends[i] += 1
                 if weight > 0:
@@ -59,6 +65,43 @@ def symmetric_graph(nearest: np.ndarray, weights: np.ndarray, add_mutual: bool) 
 
 
 @kernel
+def edges_below(
+    starts: np.ndarray, columns: np.ndarray, values: np.ndarray, ranks: np.ndarray, limit: int, factor: float
+) -> tuple[np.ndarray, ...]:
+    """CSR arrays of the entries whose rank is below the limit, times `factor`. Rows are padded with -inf."""
+    rows, end = len(starts) - 1, np.uint64(0)
+    kept_starts = np.zeros(rows + 1, np.int64)
+    kept_columns, kept = np.empty(len(columns) + rows, np.uint32), np.empty(len(columns) + rows)
+    for i in range(rows):
+        for e in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
+            kept_columns[end], kept[end] = columns[e], values[e] * factor
+            end += np.uint64(ranks[e] < limit)
+        kept_columns[end], kept[end] = i, -np.inf
+        end += end & np.uint64(1)
+        kept_starts[i + 1] = end
+    return kept_starts, kept_columns[:end], kept[:end]
+
+
+@kernel
+def normalised(starts: np.ndarray, columns: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The entries of S and the degrees, for a symmetric W whose rows have even lengths."""
+    rows = len(starts) - 1
+    degrees, scale, values = np.zeros(rows), np.zeros(rows), np.empty(len(weights), np.float32)
+    for i in range(rows):
+        even = odd = 0.0
+        for e in range(starts[i] >> 1, starts[i + 1] >> 1):
+            even, odd = even + weights[np.uint64(2 * e)], odd + weights[np.uint64(2 * e + 1)]
+        degrees[i] = even + odd
+        if degrees[i] > 0:
+            scale[i] = 1 / np.sqrt(degrees[i])
+    for i in range(rows):
+        own = scale[i]
+        for e in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
+            values[e] = _entry(weights[e], own, scale[columns[e]])
+    return values, degrees
+
+
+@kernel
 def hops_from(starts: np.ndarray, columns: np.ndarray, values: np.ndarray, sources: np.ndarray) -> np.ndarray:
     """Each row's number of edges from the nearest source, or -1 if no path leads there."""
     hops = np.full(len(starts) - 1, -1, np.int32)
@@ -66,7 +109,7 @@ def hops_from(starts: np.ndarray, columns: np.ndarray, values: np.ndarray, sourc
     head, tail = 0, len(sources)
     for i in range(tail):
         hops[sources[i]], queue[i] = 0, sources[i]
-    while head < tail:
+    while head < tail < len(hops):
         i = queue[head]
         head += 1
         for e in range(starts[i], starts[i + 1]):

@@ -25,11 +25,6 @@ class Graph:
         return hops_from(self.starts, self.columns, self.values, sources.astype(np.int64))
 
 
-def gaussian_graph(nearest: np.ndarray, distances: np.ndarray, k: int, sigma: float) -> Graph:
-    """The paper's graph: exp(-d² / 2σ²) to the k nearest, and W = max(W, Wᵀ)."""
-    return Graph(*symmetric_graph(nearest, np.exp(distances[:, :k].astype(float) / (-2 * sigma**2)), False))
-
-
 def scale_free_graph(nearest: np.ndarray, distances: np.ndarray, k: int, width: float, local: bool = True) -> Graph:
     """exp(-d² / 2 width² r_i r_j) to the k nearest, and W + Wᵀ, which favours mutual neighbours.
 
@@ -49,4 +44,4 @@ def scale_free_graph(nearest: np.ndarray, distances: np.ndarray, k: int, width: 
     exponent *= sharpness[:, None]
     exponent *= -distances
     weights = np.exp(np.maximum(exponent, np.float32(np.log(FAINTEST)), out=exponent), out=exponent)
-    return Graph(*symmetric_graph(nearest, (weights * real).astype(float), True))
+    return Graph(*symmetric_graph(nearest, (weights * real).astype(float)))

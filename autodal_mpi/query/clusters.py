@@ -9,14 +9,16 @@ from autodal_mpi.query.protocol import Beliefs, Candidates, Request, Strategy
 LAMBDA = 0.5
 
 
-def places_in_clusters(probability: np.ndarray, entropies: np.ndarray) -> np.ndarray:
-    """Each row's place by entropy, from 0, in its cluster. There is a cluster per class, started at its corner."""
+def tops_of_clusters(probability: np.ndarray, entropies: np.ndarray, count: int) -> list[np.ndarray]:
+    """Each cluster's `count` rows of highest entropy, in order. There is a cluster per class, started at its corner."""
     corners = np.eye(probability.shape[1], dtype=np.float32)
     _, clusters = k_means(np.ascontiguousarray(probability, np.float32), corners, 20)
-    order = np.lexsort((-entropies, clusters))
-    places = np.empty(len(order), np.int64)
-    places[order] = np.arange(len(order)) - np.searchsorted(clusters[order], clusters[order])
-    return places
+    tops = []
+    for rows in (np.flatnonzero(clusters == cluster) for cluster in range(len(corners))):
+        if len(rows) > count:
+            rows = rows[entropies[rows] >= np.partition(entropies[rows], -count)[-count]]
+        tops.append(rows[np.argsort(-entropies[rows], kind="stable")[:count]])
+    return tops
 
 
 def entropy_term(probability: np.ndarray, batch: int) -> float:
@@ -25,13 +27,15 @@ def entropy_term(probability: np.ndarray, batch: int) -> float:
     if not each or not len(probability):
         return 0.0
     entropies = entropy(probability.astype(float))
-    return -LAMBDA * float(entropies[places_in_clusters(probability, entropies) < each].sum())
+    return -LAMBDA * float(entropies[np.concatenate(tops_of_clusters(probability, entropies, each))].sum())
 
 
-def top_of_clusters(probability: np.ndarray, batch: int) -> np.ndarray:
+def batch_from_clusters(probability: np.ndarray, batch: int) -> np.ndarray:
     """The first of each cluster, then the second of each, and so on until the batch is full."""
     entropies = entropy(probability)
-    return np.lexsort((-entropies, places_in_clusters(probability, entropies)))[:batch]
+    tops = tops_of_clusters(probability, entropies, batch)
+    rows, places = np.concatenate(tops), np.concatenate([np.arange(len(top)) for top in tops])
+    return rows[np.lexsort((rows, -entropies[rows], places))[:batch]]
 
 
 def _shortlist(beliefs: Beliefs, request: Request, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -42,7 +46,7 @@ def _shortlist(beliefs: Beliefs, request: Request, rng: np.random.Generator) -> 
 def _batch(candidates: Candidates, request: Request, rng: np.random.Generator) -> np.ndarray:
     if candidates.probability.shape[1] < 2:
         return rng.permutation(len(candidates.values))[: request.high]
-    return top_of_clusters(candidates.probability, request.high)
+    return batch_from_clusters(candidates.probability, request.high)
 
 
 PAPER = Strategy(_shortlist, _batch)

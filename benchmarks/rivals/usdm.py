@@ -22,7 +22,9 @@ def minimise_on_simplex(linear: np.ndarray, kernel: np.ndarray) -> np.ndarray:
     step = 1 / kernel.sum(axis=1).max()  # the largest row sum bounds the largest eigenvalue
     point = ahead = np.full(len(linear), 1 / len(linear))
     for count in range(STEPS):
-        previous, point = point, onto_simplex(ahead - step * (linear + kernel @ ahead))
+        used = np.flatnonzero(ahead)  # the projection soon leaves few rows with a share
+        pull = ahead[used] @ kernel[used] if 4 * len(used) < len(ahead) else kernel @ ahead
+        previous, point = point, onto_simplex(ahead - step * (linear + pull))
         ahead = point + count / (count + 3) * (point - previous)
     return point
 

@@ -48,19 +48,18 @@ def test_kernel_sums(rows, outputs):
     assert not sums[-1].any()
 
 
-@pytest.mark.parametrize("add_mutual", [False, True])
 @pytest.mark.parametrize("seed", range(5))
-def test_symmetric_graph_with_missing_edges(seed, add_mutual):
+def test_symmetric_graph_with_missing_edges(seed):
     rng, rows, k = np.random.default_rng(seed), 25, seed + 1
     nearest = np.array([rng.permutation(np.delete(np.arange(rows), row))[:8] for row in range(rows)], np.int32)
     weights = rng.random((rows, k)) * (rng.random((rows, k)) < 0.6)
     w = np.zeros((rows, rows))
     np.put_along_axis(w, nearest[:, :k], weights, axis=1)
-    w = w + w.T if add_mutual else np.maximum(w, w.T)
+    w = w + w.T
     nearest[:, :k][(weights == 0) & (rng.random((rows, k)) < 0.5)] = -1
     # As plain Python, every index is checked.
     for build in (symmetric_graph, symmetric_graph.py_func):
-        starts, columns, values, degrees = build(nearest, weights, add_mutual)
+        starts, columns, values, degrees = build(nearest, weights)
         assert not (starts % 2).any()
         assert columns.max() < rows
         assert_allclose(degrees, w.sum(axis=1))

@@ -5,15 +5,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from autodal_mpi.model.graph import gaussian_graph
-from autodal_mpi.model.losses import fitting, smoothness
 from autodal_mpi.model.neighbours import find_neighbours
-from autodal_mpi.model.published import fixed_point, row_probabilities
+from autodal_mpi.model.published import Pairs, fitting, fixed_point, row_probabilities, smoothness
 
 
 def graph_of(points, k, sigma):
-    found = find_neighbours(np.asarray(points, np.float32), 100)
-    return gaussian_graph(found.nearest, found.distances, k, sigma)
+    return Pairs.of(find_neighbours(np.asarray(points, np.float32), 100)).graph(k, sigma)
 
 
 def problem(seed, rows=150):
@@ -41,7 +38,7 @@ def test_graph_solution_and_losses(seed):
     assert_allclose(graph.degrees, w.sum(axis=1), rtol=1e-5)
     found, expected = fixed_point(graph, nodes, y[nodes], mu), dense.spread(w, y, mu)
     assert_allclose(found, expected, atol=1e-4 * expected.max())
-    assert smoothness(graph, found) == pytest.approx(dense.c1(w, expected), rel=2e-3)
+    assert smoothness(graph, found, nodes, y[nodes], mu) == pytest.approx(dense.c1(w, expected), rel=2e-3)
     assert fitting(found, nodes, y[nodes], mu) == pytest.approx(dense.c2(expected, y, mu), rel=1e-3)
 
 

@@ -3,7 +3,7 @@ import pytest
 
 from autodal_mpi.parallel.threads import threads_open
 from autodal_mpi.query.catalogue import STRATEGIES
-from autodal_mpi.query.clusters import entropy_term, top_of_clusters
+from autodal_mpi.query.clusters import entropy_term, batch_from_clusters
 from autodal_mpi.query.protocol import Beliefs, Candidates, Request
 from tests.model import dense_reference as dense
 
@@ -38,7 +38,7 @@ def ask(name, probability, low, high, points=None, unreached=None, seed=0, shard
 def test_c3_and_the_papers_batch(classes, h):
     probability = beliefs(h, classes=classes)
     assert entropy_term(probability, h) == pytest.approx(dense.c3(probability.astype(float), h), rel=1e-6)
-    batch = top_of_clusters(probability, h)
+    batch = batch_from_clusters(probability, h)
     assert len(set(batch)) == h
     assert set(batch[: h - h % classes]) == set(dense.most_uncertain(probability.astype(float), h))
 

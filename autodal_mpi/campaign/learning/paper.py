@@ -9,12 +9,11 @@ from autodal_mpi.campaign.learning.method import Method, Outcome, Round
 from autodal_mpi.campaign.learning.shards import Layout, owner_of
 from autodal_mpi.campaign.learning.worker import Worker
 from autodal_mpi.campaign.records import Evaluation, Params
-from autodal_mpi.model.graph import Graph, gaussian_graph
+from autodal_mpi.model.graph import Graph
 from autodal_mpi.model.labels import one_hot
-from autodal_mpi.model.losses import fitting, smoothness
-from autodal_mpi.model.neighbours import Neighbours, find_neighbours, nearest_in
-from autodal_mpi.model.published import fixed_point, row_probabilities
-from autodal_mpi.query.clusters import entropy_term, top_of_clusters
+from autodal_mpi.model.neighbours import find_neighbours, nearest_in
+from autodal_mpi.model.published import Pairs, fitting, fixed_point, row_probabilities, smoothness
+from autodal_mpi.query.clusters import entropy_term, batch_from_clusters
 from autodal_mpi.search.space import Choice, Integer, Real, Space
 from autodal_mpi.settings import Settings
 
@@ -56,7 +55,8 @@ class Spreader:
         graph, node_of, nodes, targets = self._problem(worker, shard)
         spread, probability, _ = self._solve(worker, graph, nodes, targets)
         unlabelled = ~np.isin(node_of, nodes)
-        c1, c2 = smoothness(graph, spread), fitting(spread, nodes, targets, float(self.params["mu"]))
+        solution = spread, nodes, targets, float(self.params["mu"])
+        c1, c2 = smoothness(graph, *solution), fitting(*solution)
         return c1, c2, self.layout.slots(shard)[unlabelled], probability[node_of[unlabelled]]
 
     def held_out(self, worker: Worker) -> np.ndarray:
@@ -84,18 +84,18 @@ class Spreader:
         labels, slots = worker.labels, self.layout.slots(shard)
         own, places, guests = labels.split(slots)
 
-        def build() -> Neighbours:
+        def build() -> Pairs:
             points = np.concatenate([self.layout.read(shard, worker.pool.features), labels.features[guests]])
-            return find_neighbours(points, NEIGHBOURS)
+            return Pairs.of(find_neighbours(points, NEIGHBOURS))
 
         version = self.layout, hashlib.sha256(labels.slots[labels.replicated[guests]].tobytes()).hexdigest()
-        found = worker.store.get(f"published neighbours {shard}", version, Neighbours, build)
-        graph = gaussian_graph(found.nearest, found.distances, int(self.params["k"]), float(self.params["sigma"]))
+        pairs = worker.store.get(f"pairs {shard}", version, Pairs, build)
+        graph = pairs.graph(int(self.params["k"]), float(self.params["sigma"]))
         here = np.isin(self.estimated[0], slots)
         rows = [places, len(slots) + np.arange(len(guests)), np.searchsorted(slots, self.estimated[0][here])]
         classes = [labels.classes[own], labels.classes[labels.replicated[guests]], self.estimated[1][here]]
         targets = one_hot(np.concatenate(classes), len(labels.present))
-        return graph, found.node_of[: len(slots)], found.node_of[np.concatenate(rows)], targets
+        return graph, pairs.node_of[: len(slots)], pairs.node_of[np.concatenate(rows)], targets
 
     def _solve(self, worker: Worker, graph: Graph, nodes: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, ...]:
         spread = fixed_point(graph, nodes, targets, float(self.params["mu"]))
@@ -138,7 +138,7 @@ def _solve_8(round: Round, space: Space, model: Spreader, starts: list[Params], 
 def _solve_9(round: Round, model: Spreader) -> tuple[np.ndarray, np.ndarray]:
     """The h selected rows, each with the label nearest to its row of F."""
     _, _, slots, probability = _spread_all(round, [model])[0]
-    selected = top_of_clusters(probability, int(model.params["h"]))
+    selected = batch_from_clusters(probability, int(model.params["h"]))
     return slots[selected], probability[selected].argmax(axis=1)
 
 
