@@ -9,7 +9,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 # Tests and benchmarks start hundreds of processes, and each would parse the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo venv test test-slurm soak lint data bench bench-speed bench-labels reproduce
+.PHONY: demo venv test test-slurm soak lint data bench bench-speed bench-labels bench-searches reproduce
 
 # A whole campaign under mpirun, on the handwritten digits that scikit-learn ships.
 demo: venv
@@ -53,13 +53,16 @@ lint: venv
 data: venv .venv-bench
 	.venv-bench/bin/python -m data all $(DATA) $(ARGS)
 
-bench: bench-speed bench-labels
+bench: bench-speed bench-labels bench-searches
 
 bench-speed: venv .venv-bench
 	$(BIN)/python -m benchmarks.speed $(DATA) $(ARGS)
 
 bench-labels: venv .venv-bench
 	$(BIN)/python -m benchmarks.labels $(DATA)/pools $(ARGS)
+
+bench-searches: venv
+	$(BIN)/python -m benchmarks.searches $(DATA)/pools $(ARGS)
 
 reproduce: venv .venv-bench
 	$(BIN)/python -m benchmarks.reproduce $(DATA) $(ARGS)

@@ -11,7 +11,7 @@ class Settings:
     search: str = "ga-gss"
     metric: str = "error"  # or "balanced"
     overrides: dict[str, str] = field(default_factory=dict)  # --set NAME=VALUE, NAME=LO:HI or NAME=A,B
-    evaluations: int | None = None  # per search; None: the method's own budget
+    evaluations: int | list[int] | None = None  # for each search, or for each in turn; None: the method's own budget
     search_seconds: float | None = None
     warm_starts: list[dict[str, float | int | str]] = field(default_factory=list)  # winners of other runs
     builtin_starts: bool = False  # also start from the winners on the most similar data sets

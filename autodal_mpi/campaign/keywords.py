@@ -68,7 +68,7 @@ class Learning(TypedDict, total=False):
     search: str
     metric: str
     overrides: Mapping[str, object]  # --set: a value, (low, high), or a list of choices
-    evaluations: int
+    evaluations: int | str | Sequence[int]
     search_seconds: float
     warm_start: Sequence[FilePath]
     shard_rows: int
@@ -148,7 +148,9 @@ def data_options(keywords: Mapping[str, Any]) -> DataOptions:
 
 def settings_of(keywords: Mapping[str, Any]) -> Settings:
     given = _among(keywords, Learning)
-    given |= {name: _whole(given, name) for name in ("seed", "evaluations", "shard_rows", "shards") if name in given}
+    given |= {name: _whole(given, name) for name in ("seed", "shard_rows", "shards") if name in given}
+    if "evaluations" in given:
+        given["evaluations"] = _evaluations(given["evaluations"])
     given["overrides"] = {name: _range_text(value) for name, value in given.get("overrides", {}).items()}
     if not given.get("search_seconds", 1) > 0:
         raise InputError("--search-seconds must be above 0")
@@ -212,6 +214,13 @@ def _batch(text: str) -> tuple[int, int]:
         if 0 < low <= high:
             return low, high
     raise InputError(f"--batch takes a number of rows or a range, such as 50 or 1:30, not {text!r}")
+
+
+def _evaluations(value: object) -> int | list[int]:
+    text = _range_text(list(value) if isinstance(value, tuple) else value)
+    if not re.fullmatch(r"0*[1-9]\d*(,0*[1-9]\d*)*", text):
+        raise InputError(f"--evaluations must be at least 1, or a list such as 40,31,25, not {text}")
+    return [*map(int, text.split(","))] if "," in text else int(text)
 
 
 def _initial(text: str) -> str:

@@ -35,7 +35,7 @@ def check_settings(settings: Settings) -> None:
     for option, names in {"method": [*METHODS], "query": [*STRATEGIES], "metric": [*METRICS]}.items():
         if (name := getattr(settings, option)) is not None and name not in names:
             raise InputError(f"there is no --{option} {name!r}; choose from {', '.join(names)}")
-    for option, least in {"seed": 0, "evaluations": 1, "shards": 1, "shard_rows": 1}.items():
+    for option, least in {"seed": 0, "shards": 1, "shard_rows": 1}.items():
         if (number := getattr(settings, option)) is not None and number < least:
             raise InputError(f"--{option.replace('_', '-')} must be at least {least}, not {number}")
     check_search(settings.search)
@@ -82,7 +82,9 @@ class Learner:
         """
         self._known = known
         self.crew.all(Worker.learn, Labels.of(known, self._pool, self._settings.seed))
-        self._round = Round(self.crew, self._layout, round, state, batch, search, self._sampler)
+        self._round = Round(
+            self.crew, self._layout, round, state, batch, search, self._sampler, [*state.get("searches", [])]
+        )
         self._outcome = outcome = self._method.fit(self._round)
         with self._round.phase("spread"):
             self.crew.all(Worker.adopt, outcome.model, uuid.uuid4().hex)
@@ -90,7 +92,8 @@ class Learner:
             self._watched = np.empty(min(SAMPLE_ROWS, self.shard_sizes[0]), np.int32)
             for slots, classes in self.crew.on_shards("spread", _watch, shards, len(self._watched)):
                 self._watched[slots] = self.run_classes(classes)
-        return Fit(outcome.best, outcome.evaluations, outcome.state, self._watched, dict(self._round.seconds))
+        state = outcome.state | {"searches": self._round.searches}
+        return Fit(outcome.best, outcome.evaluations, state, self._watched, dict(self._round.seconds))
 
     def select(self, low: int, high: int, excluded_rows: np.ndarray) -> Batch:
         """From `low` to `high` rows that are neither labelled nor excluded, or all that are left."""

@@ -23,7 +23,6 @@ from autodal_mpi.storage.pool import Pool
 from autodal_mpi.storage.run import Doubts, LastFit, Map, Questions, Run
 
 SAVE_SECONDS = 2.0  # between saves of answers that can be replayed
-_COSTS = ("seconds", "phase/select", "bytes", "waited")
 _LIBRARIES = ("autodal_mpi", "numpy", "scipy", "numba", "sklearn", "h5py", "mpi4py", "optuna")
 
 
@@ -75,11 +74,11 @@ class Campaign:
                 self._round()
 
     def _round(self) -> None:
-        run, team = self.run, self.job.team
+        run = self.run
         if self._by_person:
             queries_file.refuse_unrecorded(self.job.files, run)
         self.model.start()
-        started, exchanged, waited = time.perf_counter(), team.bytes_exchanged, team.waited_seconds
+        before = self._meters()
         everywhere = self.plan.simulated or self._by_person or not self.plan.room(run)
         run.finished = ""
         if run.fit_is_current:  # it was stopped before selecting, or the budget has been raised
@@ -88,22 +87,23 @@ class Campaign:
             self._fit(everywhere)
         fitted = time.perf_counter()
         run.ask(self._next_batch(*self.model.batch))
-        ended = time.perf_counter()
-        costs = {
-            "seconds": ended - started,
-            "phase/select": ended - fitted,
-            "bytes": team.bytes_exchanged - exchanged,
-            "waited": team.waited_seconds - waited,
-        }
-        run.rounds.amend({"batch": len(run.pending)} | {name: run.rounds[name][-1] + costs[name] for name in _COSTS})
+        costs = {"phase/select": time.perf_counter() - fitted}
+        costs |= {name: reading - before[name] for name, reading in self._meters().items()}
+        earlier = run.rounds.entry(-1)
+        run.rounds.amend({"batch": len(run.pending)} | {name: earlier.get(name, 0.0) + costs[name] for name in costs})
         self.job.progress.line(_round_line(run))
+
+    def _meters(self) -> dict[str, float]:
+        team, now = self.job.team, time.perf_counter()
+        alone = now - team.shared_seconds
+        return {"seconds": now, "alone": alone, "bytes": team.bytes_exchanged, "waited": team.waited_seconds}
 
     def _fit(self, everywhere: bool) -> None:
         run = self.run
         run.drop_unused_classes()
         before = run.fit.state if run.fit else {}
         fit = self.model.fit(len(run.rounds), before, everywhere)
-        figures = dict.fromkeys(_COSTS, 0.0) | {f"phase/{name}": seconds for name, seconds in fit.seconds.items()}
+        figures = {"seconds": 0.0} | {f"phase/{name}": seconds for name, seconds in fit.seconds.items()}
         figures |= {"batch": 0, "evaluations": len(fit.evaluations), "classes": int(np.count_nonzero(run.class_counts))}
         if len(run.rounds) and not run.rounds["labels"][-1]:
             figures["moved"] = np.nan  # there were no predictions before

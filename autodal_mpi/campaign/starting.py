@@ -118,6 +118,8 @@ def _fixed(settings: Settings, plan: Plan) -> dict[str, Any]:
 
 def _difference(name: str, old: Any, new: Any) -> str:
     def shown(value: Any) -> str:
+        if isinstance(value, list):
+            return ",".join(map(str, value))
         text = " ".join(map("=".join, value.items())) if isinstance(value, dict) else "" if value is None else value
         return str(text) or "not given"
 

@@ -1,6 +1,7 @@
 """Show whether a run is waiting, ready, running or done, and what it has learnt. It needs only the run file."""
 
 from argparse import ArgumentParser
+from contextlib import suppress
 from json import dumps
 
 from autodal_mpi import api
@@ -15,4 +16,5 @@ def add_options(parser: ArgumentParser) -> None:
 
 def execute(run: str, json: bool = False) -> None:
     summary = api.inspect(run)
-    print(dumps(summary, indent=2) if json else summary_text(summary), flush=True)
+    with suppress(BrokenPipeError):  # as when `head` has seen enough
+        print(dumps(summary, indent=2) if json else summary_text(summary), flush=True)

@@ -57,7 +57,7 @@ def add_learning(parser: ArgumentParser) -> None:
     add("--metric", metavar="error|balanced", help="balanced gives rare classes equal weight (default error)")
     add("--query", metavar="NAME", help="how rows are chosen: cover, paper, margin, entropy or random")
     add("--search", metavar="NAME", help=f"how hyperparameters are tuned: {', '.join(SEARCHES)} (default ga-gss)")
-    add("--evaluations", type=int, metavar="N", help="candidates per search")
+    add("--evaluations", metavar="N[,N...]", help="candidates per search, or for each search in turn")
     add("--search-seconds", type=float, metavar="SECONDS", help="time limit of a search")
     add("--warm-start", action="append", metavar="RUN.h5", help="also try this run's winner, or `builtin` ones")
     add("--set", action=_Set, dest="overrides", metavar="NAME=VALUE|LO:HI", help="fix or bound a hyperparameter")

@@ -12,6 +12,7 @@ from typing import Any
 from numba import njit
 from numba.core.caching import FunctionCache
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.runtime import rtsys
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -37,7 +38,9 @@ class _SharedCache(FunctionCache):
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         with suppress(Exception):
-            if found := super().load_overload(sig, target_context):
+            # Numba would first load all that its compiler needs, which takes a fifth of a second.
+            rtsys.initialize(target_context)
+            if found := self._load_overload(sig, target_context):
                 return found
         with suppress(OSError):  # without locks, each process compiles for itself
             fcntl.flock(self.turn.enter_context(self._lock_path.open("a")), fcntl.LOCK_EX)

@@ -4,7 +4,7 @@ scikit-learn's KernelRidge has no leave-one-out scores, and predicts through a r
 """
 
 import numpy as np
-from scipy.linalg import lapack
+import scipy  # it loads `linalg` only when that is first used
 
 from autodal_mpi.kernels.distances import GROUP, TILE, kernel_sums
 from autodal_mpi.kernels.lanes import aligned_zeros
@@ -21,7 +21,7 @@ class KernelRidge:
     ) -> None:
         points = inputs.points(view)
         factor = _factor(kernel_matrix(points, width), penalty)
-        weights, _ = lapack.spotrs(factor, centred(targets).astype(np.float32))
+        weights, _ = scipy.linalg.lapack.spotrs(factor, centred(targets).astype(np.float32))
         padding = [(0, -len(points) % GROUP), (0, 0)]
         self._points, self._weights = np.pad(points, padding), np.ascontiguousarray(np.pad(weights, padding))
         self._inputs, self._width = inputs, width
@@ -43,7 +43,7 @@ def kernel_matrix(points: np.ndarray, width: float) -> np.ndarray:
 
 def kernel_held_out(kernel: np.ndarray, targets: np.ndarray, penalty: float) -> np.ndarray:
     """Exact leave-one-out scores. The kernel is overwritten."""
-    root, _ = lapack.strtri(_factor(kernel, penalty), overwrite_c=True)
+    root, _ = scipy.linalg.lapack.strtri(_factor(kernel, penalty), overwrite_c=True)
     both = root @ (root.T @ np.column_stack([targets, np.ones(len(targets))]).astype(np.float32))
     shares = others_mean(targets)
     return targets - shares - (both[:, :-1] - both[:, -1:] * shares) / np.einsum("ij,ij->i", root, root)[:, None]
@@ -51,7 +51,7 @@ def kernel_held_out(kernel: np.ndarray, targets: np.ndarray, penalty: float) -> 
 
 def _factor(kernel: np.ndarray, penalty: float) -> np.ndarray:
     kernel[np.diag_indices_from(kernel)] = 1 + penalty
-    factor, failed = lapack.spotrf(kernel.T, overwrite_a=True)
+    factor, failed = scipy.linalg.lapack.spotrf(kernel.T, overwrite_a=True)
     if failed:
         raise ArithmeticError("the kernel matrix is not positive definite")
     return factor

@@ -4,7 +4,6 @@ A score is an offset from the labels' class shares: it fades to zero far from ev
 """
 
 import numpy as np
-from scipy import linalg
 
 from autodal_mpi.kernels.lanes import WIDE
 from autodal_mpi.model.graph import Graph
@@ -69,7 +68,7 @@ def _leave_one_out(
     # With G the labelled block of the unclamped inverse, H = (I + gamma G)⁻¹ G is that of the clamped one, and
     # freeing node i divides row i of H by 1 - gamma H_ii.
     green = solve(graph, mu, nodes, None, TOLERANCE, wanted=nodes).astype(float)
-    clamped = linalg.solve(np.eye(len(nodes)) + gamma * green, green, check_finite=False)
+    clamped = np.linalg.solve(np.eye(len(nodes)) + gamma * green, green)
     freed = clamped / (1 - gamma * clamped.diagonal())[:, None] * (mu + gamma) * roots.T / roots
     np.fill_diagonal(freed, 0)
     return freed @ targets - freed.sum(axis=1, keepdims=True) * others_mean(targets)

@@ -7,6 +7,7 @@ import itertools
 import pickle
 import signal
 import sys
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -44,6 +45,12 @@ class Team:
         self.ranks_on_host = [r for r, seat in enumerate(self.seats) if seat.host == self.seats[self.rank].host]
         self.threads = threads_for(self.seats[self.rank], [self.seats[r] for r in self.ranks_on_host])
         self.state: dict[str, Any] = {}
+        self.shared_seconds = 0.0  # that rank 0 has spent in `everywhere`
+
+    @property
+    def host_threads(self) -> int:
+        """The threads of all ranks on this host, as far as this rank may run on their cores."""
+        return max(min(self.threads * len(self.ranks_on_host), len(self.seats[self.rank].cores)), self.threads)
 
     @property
     def bytes_exchanged(self) -> int:
@@ -59,6 +66,12 @@ class Team:
         If ranks fail, the first one's exception is raised here, after all have finished.
         """
         check_stop()
+        started = time.perf_counter()
+        results = self._call_all(function, args)
+        self.shared_seconds += time.perf_counter() - started
+        return results
+
+    def _call_all(self, function: Callable[..., T], args: tuple[Any, ...]) -> list[T]:
         if self._channel is None:
             return [function(self, *args)]
         call = pickle.dumps((self._job, function, args), pickle.HIGHEST_PROTOCOL)
@@ -83,7 +96,7 @@ def lead(job: Callable[[Team], T], preload: Sequence[str] = ()) -> T:
         return job(Team(connect()))
     channel = connect()
     team = Team(channel)
-    with signals_caught(), threads_open(team.threads):
+    with signals_caught(), threads_open(team.threads, team.host_threads):
         if channel and channel.rank:
             return _serve(channel, preload).unwrap()
         token = _leading.set(True)

@@ -31,17 +31,19 @@ class _Pool:
     lock = threading.Lock()
     users = 0
     threads = 1
+    while_alone = 1
     executor: ThreadPoolExecutor
     closing = ExitStack()
     member = threading.local()
 
 
 @contextmanager
-def threads_open(count: int | None = None) -> Iterator[None]:
+def threads_open(count: int | None = None, while_alone: int | None = None) -> Iterator[None]:
     """Keep `count` threads for `thread_map`, by default those of a process alone, and hold BLAS to one."""
     with _Pool.lock:
         if not _Pool.users:
             _Pool.threads = count or _threads_alone()
+            _Pool.while_alone = while_alone or _Pool.threads
             libraries = _Pool.closing.enter_context(_libraries_on_one_thread())
             executor = ThreadPoolExecutor(_Pool.threads, "autodal", _join_pool, (libraries,))
             _Pool.executor = _Pool.closing.enter_context(executor)
@@ -55,9 +57,9 @@ def threads_open(count: int | None = None) -> Iterator[None]:
                 _Pool.closing.close()
 
 
-def thread_count() -> int:
-    """For libraries with a pool of their own."""
-    return _Pool.threads if _Pool.users else _threads_alone()
+def threads_while_alone() -> int:
+    """For work that rank 0 does while the other ranks sleep."""
+    return _Pool.while_alone if _Pool.users else _threads_alone()
 
 
 def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:

@@ -22,6 +22,7 @@ NEAR_LABELS = 2  # per candidate, join the graph
 K, WIDTH, MU, TOLERANCE = 10, 0.6, 0.03, 1e-2
 REACH = 3.5
 BALANCED_REACH = 7.0  # rare classes hide in small clusters, away from any known border
+AGREEING_LABELS = 4  # fewer say nothing about how rare the other classes are
 WORTH_ASKING = 0.68  # of the mean gain of the picks before it
 
 
@@ -58,8 +59,10 @@ def _chances(falling: np.ndarray, total: float) -> np.ndarray:
 
 
 def _batch(candidates: Candidates, request: Request, rng: np.random.Generator) -> np.ndarray:
-    count = min(request.high, len(candidates.values))
-    if candidates.probability.shape[1] == 1:
+    # A model that rests on few labels changes with each answer, so it may not plan far ahead.
+    horizon = max(request.labels // 2, 2, request.low) if request.labels else request.high
+    count = min(request.high, horizon, len(candidates.values))
+    if candidates.probability.shape[1] == 1 and request.labels >= AGREEING_LABELS:
         return _unusual_rows(candidates, count, rng)
     turns = math.ceil(count / PICKS)
     picks, gains = np.zeros(0, np.int64), []

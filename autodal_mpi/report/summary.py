@@ -51,9 +51,11 @@ def summary_of(run: Run, path: str | Path) -> Summary:
         "doubted": doubted(run),
         "best": run.fit.best if run.fit else {},
         "evaluations": len(run.search),
+        "searches": run.fit.state.get("searches", []) if run.fit else [],
         "importances": _importances(run),
         "seconds": float(np.nansum(_column(run, "seconds"))),
         "phases": {name: float(np.nansum(seconds)) for name, seconds in run.rounds.group("phase").items()},
+        "alone": float(np.nansum(_column(run, "alone"))),
         "bytes": int(np.nansum(_column(run, "bytes"))),
     }
     return _without_nan(summary)

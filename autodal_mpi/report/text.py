@@ -26,6 +26,7 @@ def summary_text(summary: Summary) -> str:
         "Doubted": _doubted(summary["doubted"]),
         "Chosen": _listed([f"{name}={wording.value(value)}" for name, value in summary["best"].items()]),
         "Mattered": _listed([f"{name} {share:.0%}" for name, share in summary["importances"].items() if share >= 0.01]),
+        "Replay": _replay(summary),
         "Time": _time(summary),
     }
     return "\n".join(
@@ -104,6 +105,11 @@ def _doubted(doubted: list[dict[str, Any]]) -> Iterator[str]:
         yield f"id {each['id']}: labelled {each['label']}{own}, looks like {each['suggested']} ({each['doubt']:.0%})"
     if len(doubted) > MOST_DOUBTED:
         yield f"and {len(doubted) - MOST_DOUBTED:,} more, which `autodal export --doubts` lists"
+
+
+def _replay(summary: Summary) -> Iterator[str]:
+    if summary["settings"]["search_seconds"] and summary["searches"]:
+        yield f"in place of --search-seconds, give --evaluations {','.join(map(str, summary['searches']))}"
 
 
 def _time(summary: Summary) -> Iterator[str]:

@@ -10,6 +10,7 @@ import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -45,16 +46,21 @@ def import_pool(sources: Sequence[Source], path: str | Path, options: DataOption
         job = _Import(reader, Scratch(scratch))
         with progress.bar("reading the data", _STEPS) as bar:
             done = 0.0
-            for block in reader.blocks():
-                check_stop()
-                job.add(block)
-                bar.advance(int((done + block.share) * _STEPS) - int(done * _STEPS))
-                done += block.share
+            for share in map_ahead(job.set_aside, map(job.take_in, reader.blocks())):
+                bar.advance(int((done + share) * _STEPS) - int(done * _STEPS))
+                done += share
         job.finish()
         with progress.bar("writing the pool", reader.rows) as bar, open(temporary, "r+b") as file:
             for rows in job.write(temporary, file.fileno()):
                 bar.advance(rows)
     return Pool(path)
+
+
+class _Piece(NamedTuple):
+    rows: np.ndarray
+    codes: np.ndarray
+    values: np.ndarray
+    share: float
 
 
 class _Import:
@@ -68,11 +74,12 @@ class _Import:
         self.shown = Carried(scratch)
         self.ids = IdIndex(scratch, lambda row: f"{reader.place(row)}, column {self.schema.id!r}")
 
-    def add(self, block: Block) -> None:
+    def take_in(self, block: Block) -> _Piece:
+        """The part of the first pass that has to go in order."""
+        check_stop()
         rows = np.arange(self.ranges.rows, self.ranges.rows + len(block.values))
         values = self.ranges.add(block.values, self.reader.cell)
         codes = self.labels.add(*block.labels or ([""], np.zeros(len(rows), int)))
-        self.shuffle.add(scramble(rows), rows, codes, values)
         if self.ranges.rows * values.shape[1] <= EXACT_CELLS:
             self.exact.append(block.values)
         else:
@@ -83,6 +90,11 @@ class _Import:
             self.shown.add(block.shown)
         if block.ids:
             self.ids.add(block.ids, rows)
+        return _Piece(rows, codes, values, block.share)
+
+    def set_aside(self, piece: _Piece) -> float:
+        self.shuffle.add(scramble(piece.rows), piece.rows, piece.codes, piece.values)
+        return piece.share
 
     def finish(self) -> None:
         self.label_counts, self.label_lookup = self.labels.finish()

@@ -2,6 +2,7 @@
 
 import math
 import os
+import threading
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
@@ -78,38 +79,40 @@ class Stored:
 class Scratch:
     def __init__(self, file: IO[bytes]) -> None:
         self._descriptor, self._size = file.fileno(), 0
+        self._lock = threading.Lock()
 
     def put(self, array: np.ndarray) -> Stored:
-        stored = Stored(self._descriptor, self._size, array.dtype, array.shape)
+        with self._lock:
+            stored = Stored(self._descriptor, self._size, array.dtype, array.shape)
+            self._size += array.nbytes
         stored.write(0, array)
-        self._size += array.nbytes
         return stored
 
 
 class Sorter:
-    """Sorts rows by evenly spread 64-bit keys. Each row is written once and read once."""
+    """Sorts rows by evenly spread 64-bit keys. Each row is written once and read once. Threads may add at once."""
 
     def __init__(self, scratch: Scratch) -> None:
         self._scratch = scratch
-        self._runs: list[list[Stored]] = []
-        self._cuts: list[np.ndarray] = []  # per run: where each range of keys starts
+        self._runs: list[tuple[np.ndarray, list[Stored]]] = []  # where each range of keys starts, and the arrays
 
     def add(self, keys: np.ndarray, *arrays: np.ndarray) -> None:
         order = np.argsort(keys)
         keys = keys[order]
-        self._cuts.append(np.append(np.searchsorted(keys, _RANGE_STARTS), len(keys)).astype(np.int32))
-        self._runs.append([self._scratch.put(keys), *(self._scratch.put(array.take(order, 0)) for array in arrays)])
+        cuts = np.append(np.searchsorted(keys, _RANGE_STARTS), len(keys)).astype(np.int32)
+        stored = [self._scratch.put(keys), *(self._scratch.put(array.take(order, 0)) for array in arrays)]
+        self._runs.append((cuts, stored))
 
     def plan(self, block_rows: int) -> list[Spans]:
         """Cut the sorted order into blocks of about `block_rows`, which never split a key."""
-        step = max(1, RANGES * block_rows // sum(int(cuts[-1]) for cuts in self._cuts))
-        edges = np.array([cuts[[*range(0, RANGES, step), RANGES]] for cuts in self._cuts], np.int64).T
+        step = max(1, RANGES * block_rows // sum(int(cuts[-1]) for cuts, _ in self._runs))
+        edges = np.array([cuts[[*range(0, RANGES, step), RANGES]] for cuts, _ in self._runs], np.int64).T
         return [(starts, stops) for starts, stops in pairwise(edges) if (starts < stops).any()]
 
     def merge(self, spans: Spans) -> tuple[int, list[np.ndarray]]:
         """Where a block starts in the sorted order, and its keys and arrays."""
         check_stop()
-        arrays = [_joined(parts, *spans) for parts in zip(*self._runs, strict=True)]
+        arrays = [_joined(parts, *spans) for parts in zip(*(stored for _, stored in self._runs), strict=True)]
         if len(self._runs) > 1:
             order = np.argsort(arrays[0])
             arrays = [array.take(order, 0) for array in arrays]

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import TypeVar
 
 from autodal_mpi.parallel.signals import check_stop
-from autodal_mpi.parallel.threads import thread_count
+from autodal_mpi.parallel.threads import threads_while_alone
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -19,7 +19,7 @@ def map_ahead(function: Callable[[Item], Result], items: Iterable[Item]) -> Iter
     """Like `map`. The second item is not taken until the caller has dealt with the first result."""
     items = iter(items)
     yield from map(function, islice(items, 1))
-    threads = min(thread_count(), _MOST_THREADS)
+    threads = min(threads_while_alone(), _MOST_THREADS)
     pending: deque[Future[Result]] = deque()
     with ThreadPoolExecutor(threads) as executor:
         for item in items:

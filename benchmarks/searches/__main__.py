@@ -1,6 +1,7 @@
 """Every search on every pool of a folder, from the same starts, at 15, 50 and 150 evaluations."""
 
 import argparse
+import tempfile
 import time
 from functools import cache, partial
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 import optuna
 
+from autodal_mpi import api
 from autodal_mpi.campaign.records import Params
 from autodal_mpi.search.optuna_search import distribution
 from autodal_mpi.search.run import minimise
@@ -67,6 +69,14 @@ def pool_runs(path: Path, number: int, seed: int, options: argparse.Namespace) -
         return {name: stored(folder / f"{path.stem}-{name}-{seed}.json", partial(compute, name)) for name in names}
 
 
+def overhead(path: Path, labels: int) -> float:
+    """The share of a default campaign's rounds in which the search itself works."""
+    with tempfile.TemporaryDirectory() as scratch:
+        api.simulate(path, run := Path(scratch) / "run.h5", budget=labels, batch=10, quiet=True)
+        costs = api.inspect(run)
+    return costs["phases"]["propose"] / costs["seconds"]
+
+
 def summary(runs: Runs, pools: int) -> str:
     curves = {  # seeds × pools × evaluations
         name: np.minimum.accumulate([run["losses"] for run in each], axis=1).reshape(len(each) // pools, pools, -1)
@@ -110,7 +120,10 @@ def main() -> None:
             for name, run in pool_runs(path, number, seed, options).items():
                 runs.setdefault(name, []).append(run)
             print(f"{path.stem}: seed {seed} is done", flush=True)
-    publish(options.results / "searches" / "comparison.md", summary(runs, len(paths)))
+    shares = [overhead(path, 3 * options.labels) for path in paths]
+    own = f"In a whole campaign, `ga-gss` itself takes {np.median(shares):.2%} of the rounds' time on the median pool"
+    text = f"{summary(runs, len(paths))}\n{own}, and at most {max(shares):.2%}.\n"
+    publish(options.results / "searches" / "comparison.md", text)
 
 
 if __name__ == "__main__":

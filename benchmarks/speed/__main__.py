@@ -57,7 +57,8 @@ class Bench:
         header = ["Job", "Seconds", "Each run", "CPU seconds", "MiB per rank", "MiB in all", *SCORES.values()]
         targets = [target.cells() for target in comparison.targets(*medians)]
         jobs = markdown_table(header, map(job_cells, runs, runs.values(), medians))
-        return f"{jobs}\n{markdown_table(['Figure', 'Measured', 'Target', ''], targets)}"
+        more = f"\n{comparison.more(*medians)}" if comparison.more else ""
+        return f"{jobs}\n{markdown_table(['Figure', 'Measured', 'Target', ''], targets)}{more}"
 
     def wide(self, row: str) -> str:
         tenth, whole = (

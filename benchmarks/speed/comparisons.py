@@ -6,6 +6,7 @@ from math import inf
 from typing import NamedTuple
 
 from benchmarks.speed.jobs import Figures
+from benchmarks.speed.rank_model import rank_tables
 
 
 class Target(NamedTuple):
@@ -24,6 +25,7 @@ class Comparison:
     jobs: tuple[str, ...]
     targets: Callable[..., list[Target]]  # given the jobs' figures, in that order
     repeats: int = 3
+    more: Callable[..., str] | None = None  # further tables, from the same figures
 
 
 def faster(ours: Figures, theirs: Figures, name: str, least: float) -> Target:
@@ -80,6 +82,9 @@ def ten_million(tenth: Figures, whole: Figures) -> list[Target]:
     return [
         Target("MiB of the busiest rank", max(whole["rank_mib"]), most=1024),
         Target("times as long as a tenth of the rows", whole["seconds"] / tenth["seconds"], most=10),
+        Target(
+            "the same for rank 0's own work in the rounds", whole["rounds"]["alone"] / tenth["rounds"]["alone"], most=2
+        ),
     ]
 
 
@@ -91,6 +96,8 @@ COMPARISONS = {
     "one-fit": Comparison(("autodal-one-fit", "label-spreading", "faiss-graphlearning"), one_fit),
     "first-run": Comparison(("autodal-first-run", "autodal-campaign", "pynndescent-first-call"), first_run, 1),
     "noisy": Comparison(("autodal-noisy", "forest-noisy", "autodal-campaign"), noisy, 1),
-    "two-ranks": Comparison(("autodal-noisy-1-rank", "autodal-noisy-2-ranks", "autodal-idle"), two_ranks, 1),
+    "two-ranks": Comparison(
+        ("autodal-noisy-1-rank", "autodal-noisy-2-ranks", "autodal-idle"), two_ranks, 1, rank_tables
+    ),
     "ten-million": Comparison(("autodal-1-million", "autodal-10-million"), ten_million, 1),
 }

@@ -10,6 +10,7 @@ from typing import Any
 import h5py
 import numpy as np
 
+from autodal_mpi import api
 from benchmarks.process import CORES, ONE_THREAD, PEER_PYTHON, autodal, measure
 from benchmarks.scores import read_outcome, score
 from benchmarks.speed.inputs import Inputs, Mixture
@@ -24,6 +25,11 @@ HEAVY_LIBRARIES = ("numba", "sklearn", "mpi4py")
 def scored(command: list[object], pool: Path, folder: Path, variables: Mapping[str, str] | None = None) -> Figures:
     usage = measure([*command, "-o", folder / "run.h5"], folder / "log.txt", variables)
     return {**usage, **score(read_outcome(folder / "run.h5"), read_labels(pool))}
+
+
+def round_costs(folder: Path) -> Figures:
+    summary = api.inspect(folder / "run.h5")
+    return {"rounds": {name: summary[name] for name in ("data", "seconds", "alone", "phases", "bytes")}}
 
 
 def peer(name: str, pool: Path, *settings: object) -> list[object]:
@@ -82,7 +88,7 @@ class Jobs:
         self, pool: Callable[[], Path], folder: Path, ranks: int = CORES, variables: Mapping[str, str] | None = None
     ) -> Figures:
         command = autodal("simulate", pool(), "--budget", self.budget, "--batch", BATCH, ranks=ranks)
-        return scored(command, pool(), folder, variables)
+        return scored(command, pool(), folder, variables) | round_costs(folder)
 
     def peer_campaign(self, name: str, pool: Callable[[], Path], folder: Path) -> Figures:
         return scored(peer(name, pool(), "--start", BATCH, "--labels", self.budget, "--batch", BATCH), pool(), folder)
@@ -98,7 +104,7 @@ class Jobs:
     def capped(self, rows: int, folder: Path) -> Figures:
         pool = self.inputs.mixture(Mixture(self.inputs.scaled(rows), 32))
         settings = ["--budget", self.budget, "--batch", BATCH, "--memory", "1G"]
-        return scored(autodal("simulate", pool, *settings, ranks=CORES), pool, folder)
+        return scored(autodal("simulate", pool, *settings, ranks=CORES), pool, folder) | round_costs(folder)
 
     def answer(self, folder: Path) -> Figures:
         """The round that takes a campaign from half its budget to one batch more."""

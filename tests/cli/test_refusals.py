@@ -22,6 +22,8 @@ from autodal_mpi.errors import InputError
         ({"noise": float("nan")}, "--noise"),
         ({"settle": 5}, "--settle"),
         ({"search_seconds": -1}, "--search-seconds"),
+        ({"evaluations": "4,0"}, "--evaluations"),
+        ({"evaluations": []}, "--evaluations"),
         ({"memory": "lots"}, "--memory"),
         ({"seed": -1}, "--seed"),
         ({"query": "psychic"}, "psychic"),

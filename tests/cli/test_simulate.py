@@ -8,6 +8,7 @@ import pytest
 
 from autodal_mpi import api
 from autodal_mpi.errors import InputError, Stopped
+from autodal_mpi.report.text import summary_text
 
 QUICK = {"batch": 10, "evaluations": 6}
 
@@ -179,3 +180,37 @@ except api.InputError:
     api.run(blobs.X, "one.h5", budget=20, oracle=blobs.oracle, **QUICK)
     for rank in (0, 1):
         assert np.load(f"rank{rank}-20.npy").tolist() == files.predicted("one.h5").tolist()
+
+
+@pytest.mark.parametrize("method", ["auto", "paper"])
+def test_a_run_with_a_budget_in_seconds_is_replayed_by_its_counts(blobs, files, method):
+    options = {"budget": 40, "batch": 10, "method": method}
+    api.simulate((blobs.X, blobs.y), "timed.h5", search_seconds=0.03, **options)
+    summary = api.inspect("timed.h5")
+    assert len(summary["searches"]) > 1 and sum(summary["searches"]) == summary["evaluations"]
+
+    counts = re.search(r"--evaluations (\S+)", summary_text(summary))[1]
+    api.simulate((blobs.X, blobs.y), "replayed.h5", evaluations=counts, **options)
+
+    assert files.bits("replayed.h5") == files.bits("timed.h5")
+
+
+def test_each_search_takes_the_next_count_and_the_last_one_stays(blobs):
+    api.simulate((blobs.X, blobs.y), "run.h5", budget=20, batch=10, evaluations=[7, 3, 5])
+    api.resume("run.h5", budget=90)
+    first, second, *later = api.inspect("run.h5")["searches"]
+    assert (first, second, set(later)) == (7, 3, {5}) and len(later) > 1
+
+
+def test_the_costs_of_a_round_are_parts_of_its_time(blobs, files):
+    api.simulate((blobs.X, blobs.y), "run.h5", budget=30, **QUICK)
+    summary = api.inspect("run.h5")
+    assert set(summary["phases"]) == {"propose", "search", "members", "spread", "select"}
+    assert min(summary["phases"].values()) > 0 and sum(summary["phases"].values()) < summary["seconds"]
+    assert summary["phases"]["propose"] < summary["alone"] < summary["seconds"]
+
+
+def test_an_automatic_batch_adds_at_most_half_as_many_labels_again(blobs, files):
+    api.simulate((blobs.X, blobs.y), "run.h5", budget=60, initial=1, evaluations=2)
+    labels, batches = (files.get("run.h5", f"rounds/{name}") for name in ("labels", "batch"))
+    assert (batches <= np.maximum(labels // 2, 2)).all() and batches.max() > 4

@@ -3,7 +3,7 @@ import pytest
 
 from autodal_mpi.parallel.threads import threads_open
 from autodal_mpi.query.catalogue import STRATEGIES
-from autodal_mpi.query.clusters import entropy_term, batch_from_clusters
+from autodal_mpi.query.clusters import batch_from_clusters, entropy_term
 from autodal_mpi.query.protocol import Beliefs, Candidates, Request
 from tests.model import dense_reference as dense
 

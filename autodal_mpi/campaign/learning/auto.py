@@ -19,7 +19,7 @@ from autodal_mpi.campaign.learning.shards import Layout
 from autodal_mpi.campaign.learning.worker import Worker
 from autodal_mpi.campaign.records import Evaluation, Params
 from autodal_mpi.model.blend import USUAL_SHARPNESS, blend_weights, fit_sharpness, softmax
-from autodal_mpi.model.forest import TREES, Forest, Tree, forest_folds, grow_trees, tree_count
+from autodal_mpi.model.forest import Forest, Tree, forest_folds, grow_trees, tree_count
 from autodal_mpi.model.labels import others_mean
 from autodal_mpi.model.losses import label_weights
 from autodal_mpi.model.members import KINDS, Choice, Lesson, Member
@@ -58,15 +58,7 @@ def _fit(round: Round) -> Outcome:
                 state |= _weigh(round, state["best"], forest)[0] | {"weighed_at": count, "classes": classes}
             members = _fit_members(round, state, forest)
     weights = state["weights"]
-    model = Blend(
-        round.layout,
-        state["best"],
-        most_neighbours(space),
-        members,
-        weights,
-        state["sharpness"],
-        1 - labels.shares.max(initial=0),
-    )
+    model = Blend(round.layout, state["best"], most_neighbours(space), members, weights, state["sharpness"])
     best = state["best"] | {f"weight_{name}": weights.get(name, 0.0) for name in members_of(worker.settings)}
     return Outcome(model, best, evaluations, state, model.smoothness)
 
@@ -86,8 +78,7 @@ def _grow_forest(round: Round, params: Params) -> Forest | None:
     worker = round.crew.worker
     if not {"forest", "focused"} & {*members_of(worker.settings)}:
         return None
-    # A rare class wins by a few votes, which a small forest counts too coarsely.
-    count = TREES if worker.settings.metric == "balanced" else tree_count(len(worker.labels.replicated))
+    count = tree_count(len(worker.labels.replicated), worker.balanced)
     groups = [range(first, first + TREES_AT_ONCE) for first in range(0, count, TREES_AT_ONCE)]
     trees = [tree for group in round.crew.share(_grow, groups, params) for tree in group]
     return Forest(trees, worker.labels.targets(worker.labels.replicated).mean(axis=0))
@@ -104,7 +95,7 @@ def _weigh(
     tuned = dict(zip(order, round.crew.share(_tune, order, params, forest, round.layout, choices), strict=True))
     targets = worker.labels.targets(worker.labels.replicated[scored_labels(worker)])
     held_out = {name: tuned[name][1] for name in names}
-    weights = given["weights"] if given else blend_weights(held_out, targets, _label_weights(worker, targets))
+    weights = given["weights"] if given else blend_weights(held_out, targets, label_weights(targets, worker.balanced))
     scores = others_mean(targets) + sum(weights[name] * held_out[name] for name in names)
     choices = {name: choice for name, (choice, _) in tuned.items()}
     return {"weights": weights, "choices": choices, "sharpness": fit_sharpness(scores, targets)}, scores
@@ -148,17 +139,13 @@ def _lesson(worker: Worker, params: Params, forest: Forest | None) -> Lesson:
     return Lesson(
         labelled_view(worker, params) if everyone else encoder.view_of(labels.features[scored]),
         targets,
-        _label_weights(worker, targets),
+        label_weights(targets, worker.balanced),
         seed,
         (int(params.get("depth", 0)), int(params.get("units", 0))),
         forest,
         forest_folds(labels.classes[labels.replicated], seed)[scored],
         encoder.code_deviations,
     )
-
-
-def _label_weights(worker: Worker, targets: np.ndarray) -> np.ndarray:
-    return label_weights(targets, worker.settings.metric == "balanced")
 
 
 AUTO = Method(auto_space, _fit, _held_out, "cover")

@@ -97,7 +97,7 @@ def spreading_held_out(worker: Worker, params: Params, part: Part, only: np.ndar
 def _loss(worker: Worker, unit: tuple[Params, Part]) -> float:
     params, scored = unit[0], scored_labels(worker)
     targets = worker.labels.targets(worker.labels.replicated[scored])
-    weights = label_weights(targets, worker.settings.metric == "balanced")
+    weights = label_weights(targets, worker.balanced)
     scores = rescaled(spreading_held_out(worker, *unit, scored), targets, weights)
     if "depth" in params:
         points = labelled_view(worker, params).points()[scored]

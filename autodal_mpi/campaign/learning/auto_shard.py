@@ -16,7 +16,7 @@ from autodal_mpi.model.neighbours import Lists, Neighbours, find_neighbours, hos
 from autodal_mpi.model.spreading import smooth, spread, strength
 
 SLICE_ROWS = 3072
-REMEMBERED_GUESTS = 1024
+REMEMBERED_GUESTS, REMEMBERED_SHARDS = 1024, 48  # at most some 15 MB, which the memory estimate allows for
 MOST_SMOOTHING = 0.55
 
 
@@ -64,7 +64,8 @@ class Part:
     def _hosts(self, worker: Worker, params: Params, found: Neighbours, guests: np.ndarray) -> Lists:
         """Labels mostly just grow, so a shard searches only for the guests that are new since its last round."""
         tiles, k = self.view(worker, params).tiles, int(params["k"])
-        if not self.whole or len(guests) > REMEMBERED_GUESTS:
+        has_room = self.start in worker.hosts or len(worker.hosts) < REMEMBERED_SHARDS
+        if not (self.whole and has_room) or len(guests) > REMEMBERED_GUESTS:
             return hosts_of(found, tiles, guests, k)
         version = representation_of(params), k
         before, known, lists = worker.hosts.get(self.start, (None, guests[:0], None))
@@ -103,12 +104,11 @@ class Blend:
     members: dict[str, Member]
     weights: dict[str, float]
     sharpness: float
-    minority: float  # the share of labels outside the largest class
 
     def spread(self, worker: Worker, shard: int) -> tuple[np.ndarray, np.ndarray]:
         labelled, _, probability = self._solve(worker, self._part(shard))
         unreached = labelled.graph.hops(labelled.nodes)[labelled.node_of] < 0
-        return self._sharpened(probability.take(labelled.node_of, axis=0).T), unreached
+        return self._sharpened(worker, probability.take(labelled.node_of, axis=0).T), unreached
 
     def extend(self, worker: Worker, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A new row is joined to its neighbours in the first shard, which it does not change."""
@@ -121,9 +121,8 @@ class Blend:
         weights /= weights.sum(axis=1, keepdims=True)
         blended = self._blend(worker, np.einsum("ik,ikc->ic", weights, scores[nearest]), view)
         around = np.einsum("ik,ikc->ci", weights, probability[nearest])
-        return self._sharpened((1 - self._smoothing) * blended + self._smoothing * around), unreached[nearest].all(
-            axis=1
-        )
+        amount = self._smoothing(worker)
+        return self._sharpened(worker, (1 - amount) * blended + amount * around), unreached[nearest].all(axis=1)
 
     def points(self, worker: Worker, shard: int, places: np.ndarray) -> np.ndarray:
         return self._part(shard).view(worker, self.params).points_at(places)
@@ -136,14 +135,13 @@ class Blend:
         """Spreading's share of the blend: how far the classes follow the graph."""
         return self.weights["spreading"] / sum(self.weights.values())
 
-    @property
-    def _smoothing(self) -> float:
+    def _smoothing(self, worker: Worker) -> float:
         """Less while nearly all labels are of one class: its rows would drown the few of the others."""
-        return MOST_SMOOTHING * min(2 * self.smoothness, 1) * min(self.minority / 0.4, 1)
+        return MOST_SMOOTHING * min(2 * self.smoothness, 1) * min((1 - worker.labels.shares.max()) / 0.4, 1)
 
-    def _sharpened(self, probability: np.ndarray) -> np.ndarray:
+    def _sharpened(self, worker: Worker, probability: np.ndarray) -> np.ndarray:
         """Averaging over neighbours makes probabilities timid."""
-        return softmax(np.log(np.maximum(probability, 1e-20, order="C")) * np.float32(1 + self._smoothing / 2))
+        return softmax(np.log(np.maximum(probability, 1e-20, order="C")) * np.float32(1 + self._smoothing(worker) / 2))
 
     def _part(self, shard: int) -> Part:
         return Part(*self.layout.spans(shard)[0], self.most_neighbours)
@@ -161,7 +159,7 @@ class Blend:
             np.clip(scores, -1, 1, out=scores)
         blended = self._blend(worker, scores.take(labelled.node_of, axis=0), part.view(worker, self.params))
         probability[labelled.node_of], probability[labelled.nodes] = blended.T, targets
-        return labelled, scores, smooth(labelled.graph, probability, self._smoothing)
+        return labelled, scores, smooth(labelled.graph, probability, self._smoothing(worker))
 
     def _blend(self, worker: Worker, spreading: np.ndarray, view: View) -> np.ndarray:
         total = np.multiply(spreading.T, np.float32(self.weights["spreading"] * self.sharpness), order="C")

@@ -27,13 +27,15 @@ class Round:
     batch: tuple[int, int]
     may_search: bool
     sampler: object
+    searches: list[int]  # the evaluations of each of the run's searches so far
     seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
 
     @contextmanager
     def phase(self, name: str) -> Iterator[None]:
-        started = time.perf_counter()
+        """The time of a phase inside another counts for the inner one only."""
+        started = time.perf_counter() - sum(self.seconds.values())
         yield
-        self.seconds[name] += time.perf_counter() - started
+        self.seconds[name] += time.perf_counter() - sum(self.seconds.values()) - started
 
     def search(
         self,
@@ -44,12 +46,16 @@ class Round:
         published: bool = False,
     ) -> Params:
         settings = self.crew.worker.settings
-        budget = settings.evaluations or (2**31 if settings.search_seconds else usual_budget)
-        with self.phase("search"), self.crew.progress.bar("search", settings.evaluations or usual_budget) as bar:
+        given = settings.evaluations
+        if isinstance(given, list):
+            given = given[min(len(self.searches), len(given) - 1)]
+        budget = given or (2**31 if settings.search_seconds else usual_budget)
+        with self.crew.progress.bar("search", given or usual_budget) as bar, self.phase("propose"):
 
             def counted(generation: list[Params]) -> Sequence[float]:
-                losses = evaluate(generation)
-                bar.advance(len(generation))
+                with self.phase("search"):
+                    losses = evaluate(generation)
+                    bar.advance(len(generation))
                 return losses
 
             trials = minimise(
@@ -63,6 +69,7 @@ class Round:
                 published=published,
                 sampler=self.sampler,
             )
+        self.searches.append(len(trials))
         return min(trials, key=lambda trial: trial.loss).params
 
 

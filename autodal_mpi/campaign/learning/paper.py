@@ -13,7 +13,7 @@ from autodal_mpi.model.graph import Graph
 from autodal_mpi.model.labels import one_hot
 from autodal_mpi.model.neighbours import find_neighbours, nearest_in
 from autodal_mpi.model.published import Pairs, fitting, fixed_point, row_probabilities, smoothness
-from autodal_mpi.query.clusters import entropy_term, batch_from_clusters
+from autodal_mpi.query.clusters import batch_from_clusters, entropy_term
 from autodal_mpi.search.space import Choice, Integer, Real, Space
 from autodal_mpi.settings import Settings
 

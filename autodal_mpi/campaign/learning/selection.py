@@ -35,9 +35,7 @@ def select(
     shards = [shard for shard, rows in open_rows.items() if rows]
     if not shards:
         return np.zeros(0, np.int64), np.zeros(0, np.int32), np.zeros(0, np.float32)
-    request = Request(
-        *sizes, int(sum(open_rows.values())), len(labels.slots), smoothness, worker.settings.metric == "balanced"
-    )
+    request = Request(*sizes, int(sum(open_rows.values())), len(labels.slots), smoothness, worker.balanced)
     shortlists = crew.on_shards("select", _shortlist, shards, strategy, request, round, closed)
     slots, rows, values, probability, classes, points = map(np.concatenate, zip(*shortlists, strict=True))
     labelled = others = points[:0]

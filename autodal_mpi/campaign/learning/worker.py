@@ -107,6 +107,7 @@ class Worker:
 
     def __init__(self, pool: Pool, settings: Settings, sample: np.ndarray, store: Store) -> None:
         self.pool, self.settings, self.sample, self.store = pool, settings, sample, store
+        self.balanced = settings.metric == "balanced"
         self.encoder: Callable[[Representation], Encoder] = lru_cache(16)(partial(Encoder, sample))
         self.hosts: dict[int, Any] = {}  # by a shard's first slot: its last guests, and their neighbours
         self._memos: dict[Any, Any] = {}
@@ -133,7 +134,7 @@ class Worker:
         else:
             probability, unreached = self.model.spread(self, shard)
         emphasis = np.ones(classes, np.float32)
-        if self.settings.metric == "balanced":
+        if self.balanced:
             # A random shard's class shares stand for the pool's.
             emphasis = 1 / (probability.mean(axis=1) + np.float32(1 / rows))
         return Scores.of(probability, unreached, emphasis)
