@@ -90,7 +90,8 @@ class Campaign:
         costs = {"phase/select": time.perf_counter() - fitted}
         costs |= {name: reading - before[name] for name, reading in self._meters().items()}
         earlier = run.rounds.entry(-1)
-        run.rounds.amend({"batch": len(run.pending)} | {name: earlier.get(name, 0.0) + costs[name] for name in costs})
+        totals = {name: float(earlier.get(name, 0)) + cost for name, cost in costs.items()}
+        run.rounds.amend({"batch": len(run.pending)} | totals)
         self.job.progress.line(_round_line(run))
 
     def _meters(self) -> dict[str, float]:

@@ -1,8 +1,8 @@
 """Doing one task: a method gets its labels and predicts every row, and the predictions are scored."""
 
 import math
+import os
 import tempfile
-import time
 from pathlib import Path
 from typing import Any
 
@@ -120,8 +120,13 @@ def precisions(positive: np.ndarray, probability: np.ndarray) -> list[float]:
     return precision[np.searchsorted(recall, RECALLS)].round(4).tolist()
 
 
+def cpu_seconds() -> float:
+    """Of this process, and of the children that it has waited for."""
+    return sum(os.times()[:4])
+
+
 def perform(task: Task, protocol: Protocol, folder: Path) -> dict[str, Any]:
-    started = time.perf_counter()
+    started = cpu_seconds()
     with tempfile.TemporaryDirectory() as scratch:
         figures = Attempt(task, protocol, input_path(folder, task.data), Path(scratch)).figures()
-    return {"task": task, "accuracy": 1 - figures["error"], **figures, "seconds": time.perf_counter() - started}
+    return {"task": task, "accuracy": 1 - figures["error"], **figures, "seconds": cpu_seconds() - started}

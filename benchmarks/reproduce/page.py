@@ -39,7 +39,7 @@ def costs(measured: Measured) -> str:
         done = [cell for cell in cells if measured.runs(cell, cell.method)]
         seconds = sum(measured.mean(cell, cell.method, "seconds") for cell in done)
         rows.append([part, f"{len(done)} of {len(cells)}", f"{seconds / 60:.1f}"])
-    return markdown_table(["Part", "Cells with a run", "Minutes for one run of those, one at a time"], rows)
+    return markdown_table(["Part", "Cells with a run", "CPU minutes for one run of those"], rows)
 
 
 def page(measured: Measured) -> str:
