@@ -1,6 +1,8 @@
 """Nearest neighbours within a shard. One search serves every k and width."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -10,7 +12,7 @@ from autodal_mpi.parallel.threads import thread_map
 
 EXACT_ROWS = 8192
 CELL_ROWS = 256
-CELLS_AT_ONCE = 16
+CELL_ASKERS = 4096  # go from cell to cell together
 RECALL = 0.99  # asked of the trial rows, so that all rows have 0.98
 TRIAL_ROWS = 512
 ASKERS_AT_ONCE = 2048
@@ -35,8 +37,24 @@ def find_neighbours(points: np.ndarray, k: int) -> Neighbours:
         node_of = np.arange(rows, dtype=np.int32)
         nearest, distances = nearest_in(points, points, k + 1)
     else:
-        node_of, nearest, distances = _search_cells(points, k + 1)
+        cells = _Cells(points, k + 1)
+        node_of, (nearest, distances) = cells.node_of, cells.search(cells.points, cells.cell_of)
     return Neighbours(node_of, *_without_themselves(nearest, distances, 0))
+
+
+def finder(points: np.ndarray, k: int) -> Callable[[np.ndarray], Lists]:
+    """`nearest_in` for any number of later askers, and as approximate as `find_neighbours` on as many points."""
+    if len(points) <= EXACT_ROWS:
+        return partial(nearest_in, points, k=k)
+    cells = _Cells(points.clip(-LARGEST, LARGEST), max(k, 2))
+
+    def find(askers: np.ndarray) -> Lists:
+        askers = askers.clip(-LARGEST, LARGEST)
+        order, own = cells.sort(askers)
+        (nodes, distances), back = cells.search(askers[order], own), np.argsort(order)
+        return cells.order[nodes[back, :k]], distances[back, :k]
+
+    return find
 
 
 def hosts_of(found: Neighbours, tiles: np.ndarray, guests: np.ndarray, k: int) -> Lists:
@@ -96,47 +114,59 @@ def _empty_lists(rows: int, k: int) -> tuple[np.ndarray, np.ndarray]:
     return np.full((rows, k), -1, np.int32), np.full((rows, k), np.inf, np.float32)
 
 
-def _search_cells(points: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Cut the points into k-means cells, and look only as far past each point's own cell as an exact trial needs."""
-    rows, cells = len(points), len(points) // CELL_ROWS
-    centres, _ = k_means(points[: 32 * cells], points[:cells], 5)
-    cell_of = nearest_in(centres, points, 1)[0][:, 0]
-    order = np.argsort(cell_of.astype(np.uint16 if cells < 1 << 16 else np.int32), kind="stable")
-    node_of = np.empty(rows, np.int32)
-    node_of[order] = np.arange(rows)
-    points, cell_of = points[order], cell_of[order]
-    bounds = np.searchsorted(cell_of, np.arange(cells + 1))
-    tiles = [as_tiles(points[bounds[cell] : bounds[cell + 1]], TILE) for cell in range(cells)]
-    nodes = np.arange(rows, dtype=np.int32)
-    nearest, distances = _empty_lists(rows, k)
+class _Cells:
+    """Points cut into k-means cells, and numbered cell by cell.
 
-    def visit(cell: int, askers: np.ndarray) -> None:
-        keep_nearest(points, askers, tiles[cell], nodes[bounds[cell] : bounds[cell + 1]], distances, nearest)
+    A search looks only as far past an asker's own cell as an exact trial on some of the points needed.
+    """
 
-    def search_own_cells(first: int) -> None:
-        for cell in range(first, min(first + CELLS_AT_ONCE, cells)):
-            visit(cell, nodes[bounds[cell] : bounds[cell + 1]])
+    def __init__(self, points: np.ndarray, k: int) -> None:
+        rows, count = len(points), len(points) // CELL_ROWS
+        self._k, (self._centres, _) = k, k_means(points[: 32 * count], points[:count], 5)
+        self.order, self.cell_of = self.sort(points)
+        self.points, self.node_of = points[self.order], np.empty(rows, np.int32)
+        self.node_of[self.order] = nodes = np.arange(rows, dtype=np.int32)
+        self._members = np.split(nodes, np.searchsorted(self.cell_of, np.arange(1, count)))
+        self._tiles = [as_tiles(self.points[members], TILE) for members in self._members]
+        trial = np.sort(self.node_of[-TRIAL_ROWS:])
+        detours = self._begin(self.points[trial], self.cell_of[trial], _empty_lists(len(trial), k))
+        true_cells = self.cell_of[nearest_in(self.points, self.points[trial], k)[0][:, 1:]]
+        self._reach = np.float32(np.quantile(np.take_along_axis(detours.T, true_cells, axis=1), RECALL))
 
-    def detours(askers: np.ndarray) -> np.ndarray:
-        """cells x askers: how much farther each centre is than the asker's own, in radii of its neighbours so far."""
-        lengths = centres @ (-2 * points[askers].T)
-        lengths += np.square(centres).sum(axis=1)[:, None]
-        lengths += np.square(points[askers]).sum(axis=1)
+    def sort(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The points' order by cell, and their cells in that order."""
+        cells = nearest_in(self._centres, points, 1)[0][:, 0]
+        order = np.argsort(cells.astype(np.uint16 if len(self._centres) < 1 << 16 else np.int32), kind="stable")
+        return order, cells[order]
+
+    def search(self, askers: np.ndarray, cells: np.ndarray) -> Lists:
+        """The nearest nodes to askers that are sorted by their `cells`."""
+        nearest, distances = _empty_lists(len(askers), self._k)
+
+        def search_some(first: int) -> None:
+            some = slice(first, first + CELL_ASKERS)
+            lists = nearest[some], distances[some]
+            wanted = self._begin(askers[some], cells[some], lists) <= self._reach
+            wanted[cells[some], np.arange(wanted.shape[1])] = False
+            numbers = np.arange(wanted.shape[1], dtype=np.int32)
+            for cell in np.flatnonzero(wanted.any(axis=1)).tolist():
+                self._visit(cell, askers[some], numbers[wanted[cell]], lists)
+
+        thread_map(search_some, range(0, len(askers), CELL_ASKERS))
+        return nearest, distances
+
+    def _begin(self, askers: np.ndarray, cells: np.ndarray, lists: Lists) -> np.ndarray:
+        """Search the askers' own cells. Returns cells x askers: how much farther each centre is, in radii so far."""
+        numbers, (own, firsts) = np.arange(len(askers), dtype=np.int32), np.unique(cells, return_index=True)
+        for cell, group in zip(own.tolist(), np.split(numbers, firsts[1:]), strict=True):
+            self._visit(cell, askers, group, lists)
+        lengths = self._centres @ (-2 * askers.T)
+        lengths += np.square(self._centres).sum(axis=1)[:, None]
+        lengths += np.square(askers).sum(axis=1)
         np.sqrt(np.maximum(lengths, 0, out=lengths), out=lengths)
-        lengths -= lengths[cell_of[askers], np.arange(len(askers))]
-        lengths /= np.sqrt(distances[askers, -1]) + np.float32(1e-12)
+        lengths -= lengths[cells, numbers]
+        lengths /= np.sqrt(lists[1][:, -1]) + np.float32(1e-12)
         return lengths
 
-    def search_other_cells(first: int) -> None:
-        askers = nodes[bounds[first] : bounds[min(first + CELLS_AT_ONCE, cells)]]
-        wanted = detours(askers) <= reach
-        wanted[cell_of[askers], np.arange(len(askers))] = False
-        for cell in np.flatnonzero(wanted.any(axis=1)).tolist():
-            visit(cell, askers[wanted[cell]])
-
-    thread_map(search_own_cells, range(0, cells, CELLS_AT_ONCE))
-    trial = node_of[-TRIAL_ROWS:]
-    true_cells = cell_of[nearest_in(points, points[trial], k)[0][:, 1:]]
-    reach = np.float32(np.quantile(np.take_along_axis(detours(trial).T, true_cells, axis=1), RECALL))
-    thread_map(search_other_cells, range(0, cells, CELLS_AT_ONCE))
-    return node_of, nearest, distances
+    def _visit(self, cell: int, askers: np.ndarray, group: np.ndarray, lists: Lists) -> None:
+        keep_nearest(askers, group, self._tiles[cell], self._members[cell], lists[1], lists[0])

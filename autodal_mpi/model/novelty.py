@@ -6,6 +6,8 @@ from autodal_mpi.model.encoding import unit_rows
 from autodal_mpi.model.neighbours import find_neighbours, nearest_in
 from autodal_mpi.model.scaling import Scaling
 
+FIRST_LANDMARKS = 256  # most rows are near one of these, and need not meet the others
+
 
 class Novelty:
     def __init__(self, sample: np.ndarray, labelled: np.ndarray, cosine: bool) -> None:
@@ -20,6 +22,9 @@ class Novelty:
 
     def discount(self, features: np.ndarray, probability: np.ndarray) -> np.ndarray:
         """Move rows x classes probabilities toward equal ones, which keeps their order."""
-        gaps = nearest_in(self._landmarks, self._scale(self._orient(features)), 1)[1]
+        scaled = self._scale(self._orient(features))
+        gaps = nearest_in(self._landmarks[:FIRST_LANDMARKS], scaled, 1)[1]
+        far = gaps[:, 0] > self._usual
+        gaps[far] = nearest_in(self._landmarks, scaled[far], 1)[1]
         trust = np.maximum(np.square(self._usual / np.maximum(gaps, self._usual)), 1e-3)
         return (trust * probability + (1 - trust) / probability.shape[1]).astype(np.float32)

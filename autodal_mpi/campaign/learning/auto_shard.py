@@ -1,5 +1,6 @@
 """What a rank computes on a shard under `--method auto`."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +13,7 @@ from autodal_mpi.model.blend import softmax
 from autodal_mpi.model.encoding import View
 from autodal_mpi.model.graph import Graph, scale_free_graph
 from autodal_mpi.model.members import Member
-from autodal_mpi.model.neighbours import Lists, Neighbours, find_neighbours, hosts_of, nearest_in, with_guests
+from autodal_mpi.model.neighbours import Lists, Neighbours, find_neighbours, finder, hosts_of, with_guests
 from autodal_mpi.model.spreading import smooth, spread, strength
 
 SLICE_ROWS = 3072
@@ -113,9 +114,9 @@ class Blend:
     def extend(self, worker: Worker, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A new row is joined to its neighbours in the first shard, which it does not change."""
         first_shard = worker.memo(("first shard", worker.fit_name), lambda: self._first_shard(worker))
-        points, scores, probability, unreached = first_shard
+        find, scores, probability, unreached = first_shard
         view = worker.encoder(representation_of(self.params)).view_of(features)
-        nearest, distances = nearest_in(points, view.points(points.shape[1]), min(int(self.params["k"]), len(points)))
+        nearest, distances = find(view.points(int(self.params["dimensions"])))
         reach = 2 * float(self.params["width"]) ** 2 * distances[:, -1:] + 1e-30
         weights = np.exp((distances[:, :1] - distances) / reach)
         weights /= weights.sum(axis=1, keepdims=True)
@@ -168,9 +169,11 @@ class Blend:
             total += np.float32(self.weights[name] * self.sharpness) * member.scores(view)
         return softmax(total)
 
-    def _first_shard(self, worker: Worker) -> tuple[np.ndarray, ...]:
+    def _first_shard(self, worker: Worker) -> tuple[Callable[[np.ndarray], Lists], np.ndarray, np.ndarray, np.ndarray]:
         part = self._part(0)
         labelled, scores, probability = self._solve(worker, part)
-        points = part.view(worker, self.params).points(labelled.guests.shape[1])[np.argsort(labelled.node_of)]
+        points = np.concatenate([part.view(worker, self.params).points(labelled.guests.shape[1]), labelled.guests])
+        nodes = np.append(labelled.node_of, np.arange(len(labelled.node_of), len(points)))
+        find = finder(points, min(int(self.params["k"]), len(points)))
         unreached = labelled.graph.hops(labelled.nodes) < 0
-        return np.concatenate([points, labelled.guests]), scores, probability, unreached
+        return find, scores[nodes], probability[nodes], unreached[nodes]

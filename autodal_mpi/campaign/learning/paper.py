@@ -11,7 +11,7 @@ from autodal_mpi.campaign.learning.worker import Worker
 from autodal_mpi.campaign.records import Evaluation, Params
 from autodal_mpi.model.graph import Graph
 from autodal_mpi.model.labels import one_hot
-from autodal_mpi.model.neighbours import find_neighbours, nearest_in
+from autodal_mpi.model.neighbours import find_neighbours, finder
 from autodal_mpi.model.published import Pairs, fitting, fixed_point, row_probabilities, smoothness
 from autodal_mpi.query.clusters import batch_from_clusters, entropy_term
 from autodal_mpi.search.space import Choice, Integer, Real, Space
@@ -69,8 +69,10 @@ class Spreader:
 
     def extend(self, worker: Worker, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A new row follows its nearest row in the first shard."""
-        points = worker.memo(("first shard", worker.fit_name), lambda: self.layout.read(0, worker.pool.features))
-        nearest, scores = nearest_in(points, features, 1)[0][:, 0], worker.scores(0)
+        find = worker.memo(
+            ("first shard", worker.fit_name), lambda: finder(self.layout.read(0, worker.pool.features), 1)
+        )
+        nearest, scores = find(features)[0][:, 0], worker.scores(0)
         return scores.probability[:, nearest], scores.unreached[nearest]
 
     def points(self, worker: Worker, shard: int, places: np.ndarray) -> np.ndarray:
