@@ -24,7 +24,7 @@ class Bar:
         self._tenth_shown: int | None = None
         self._lock = threading.Lock()
 
-    def advance(self, n: int = 1) -> None:
+    def advance(self, n: int) -> None:
         with self._lock:
             self._done = min(self._done + n, self._total)
             now, tenth = time.monotonic(), 10 * self._done // self._total

@@ -87,7 +87,7 @@ def from_kaggle(source: Path, path: Path) -> None:
     write_arrays(path, rows[:, :-1], np.array(list(AAMI_CLASSES))[rows[:, -1].astype(int)])
 
 
-def build(folder: Path, source: Path | None = None, server: str = SERVER) -> None:
+def build(folder: Path, source: Path | None, server: str) -> None:
     if (path := folder / "heartbeats.h5").exists():
         return
     if source is None:

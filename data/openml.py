@@ -38,7 +38,7 @@ def read(name: str, source: Path) -> pd.DataFrame:
     raise InputError(f"{source} holds neither {name}.arff nor {name}.csv")
 
 
-def build(folder: Path, source: Path | None = None, server: str = SERVER) -> None:
+def build(folder: Path, source: Path | None, server: str) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for name in SMALL_SETS:
         if not (path := folder / f"{name}.csv").exists():

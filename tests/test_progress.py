@@ -12,7 +12,7 @@ def show_bar(monkeypatch, seconds_per_step, **options):
     monkeypatch.setattr(progress.time, "monotonic", lambda: next(clock))
     with Progress(**options).bar("sorting", 1000) as bar:
         for _ in range(1000):
-            bar.advance()
+            bar.advance(1)
 
 
 def test_a_long_step_leaves_a_few_plain_lines_in_a_log(monkeypatch, capsys):

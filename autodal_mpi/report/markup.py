@@ -11,11 +11,9 @@ class Markup(str):
 
 
 def tag(name: str, /, *children: object, **attributes: object) -> Markup:
-    """`class_` becomes `class`, and `text_anchor` becomes `text-anchor`. Whatever is None is left out."""
+    """`class_` becomes `class`, and `text_anchor` becomes `text-anchor`. A child that is None is left out."""
     written = "".join(
-        f' {key.rstrip("_").replace("_", "-")}="{escape(str(value))}"'
-        for key, value in attributes.items()
-        if value is not None
+        f' {key.rstrip("_").replace("_", "-")}="{escape(str(value))}"' for key, value in attributes.items()
     )
     inner = "".join(each if isinstance(each, Markup) else escape(str(each)) for each in children if each is not None)
     return Markup(f"<{name}{written}>{inner}</{name}>")

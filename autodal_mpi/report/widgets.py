@@ -7,7 +7,7 @@ from autodal_mpi.report.markup import Markup, tag
 TAIL = 6
 
 
-def card(title: str, note: str, *body: Markup | None, wide: bool = False) -> Markup:
+def card(title: str, note: str, *body: Markup, wide: bool = False) -> Markup:
     heading = (tag("h2", title), tag("p", note, class_="soft"))
     return tag("section", *heading, *body, id=title.lower().replace(" ", "-"), class_="card wide" if wide else "card")
 

@@ -28,7 +28,6 @@ class Member:
 class GaGss:
     def __init__(self, space: Space, rng: np.random.Generator) -> None:
         self.space, self.rng = space, rng
-        self.ordered = np.array([variable.ordered for variable in space.free])
         self.members: list[Member] = []  # best first
         self.seen: set[tuple[Value, ...]] = set()
         self.centre: Member | None = None  # the point that the last generation polled
@@ -47,7 +46,7 @@ class GaGss:
                 cells = np.minimum(np.floor(candidates[:, axis] * variable.size), variable.size - 1)
                 candidates[:, axis] = (cells + 0.5) / variable.size
 
-        screen = Screen(points, np.array([member.loss for member in self.members]), candidates, self.ordered)
+        screen = Screen(points, np.array([member.loss for member in self.members]), candidates, self.space.ordered)
         generation: dict[tuple[Value, ...], Params] = {}
 
         def take_first_new(indices: Iterable[int]) -> None:

@@ -17,7 +17,7 @@ def breed(
     space: Space, mothers: np.ndarray, fathers: np.ndarray, step: float | np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     """Half of a child's genes are its mother's. The other numbers lie on the line through both parents."""
-    ordered = np.array([variable.ordered for variable in space.free])
+    ordered = space.ordered
     crossed, mutated, fresh, drawn = rng.random((4, *fathers.shape))
     blend = mothers + (fathers - mothers) * rng.uniform(-0.5, 1.25, (len(fathers), 1))
     children = np.where(crossed < 0.5, mothers, np.where(ordered, blend, fathers))

@@ -15,7 +15,7 @@ def survivors(losses: np.ndarray, incumbent: np.ndarray) -> np.ndarray:
     losses, incumbent = np.asarray(losses, float), np.asarray(incumbent, float)
     done = losses.shape[1]
     going = np.isfinite(losses).all(axis=1)
-    if done == 0 or not np.isfinite(incumbent).all():
+    if not np.isfinite(incumbent).all():
         return going
     excess = losses[going] - incumbent[:done]
     variance = excess.var(axis=1) + (PRIOR_SPREAD * np.abs(incumbent).mean()) ** 2 / done

@@ -10,8 +10,6 @@ from autodal_mpi.search.catalogue import create_search
 from autodal_mpi.search.protocol import Trial
 from autodal_mpi.search.space import Params, Space, Value
 
-__all__ = ["Trial", "minimise"]
-
 PATIENCE = 8  # generations of nothing but repeats before a random setting is tried instead
 
 

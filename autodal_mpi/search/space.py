@@ -17,6 +17,7 @@ class Space:
     def __init__(self, variables: Iterable[Variable]) -> None:
         self.variables = tuple(variables)
         self.free = tuple(variable for variable in self.variables if variable.size > 1)
+        self.ordered = np.array([variable.ordered for variable in self.free])
         self.size = math.prod(variable.size for variable in self.variables)  # settings in all; may be infinite
         self._centre = {variable.name: variable.decode(0.5) for variable in self.variables}
 

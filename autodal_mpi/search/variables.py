@@ -30,8 +30,6 @@ class Real:
 
     def encode(self, value: Value) -> float:
         low, high = self._ends()
-        if low == high:
-            return 0.5
         return math.log(float(value) / low) / math.log(high / low) if self.log else (float(value) - low) / (high - low)
 
     def nearest(self, value: Value) -> Value | None:

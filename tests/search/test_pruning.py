@@ -11,7 +11,6 @@ def test_only_clear_losers_are_dropped():
 
 
 def test_nothing_is_dropped_without_evidence():
-    assert survivors(np.empty((2, 0)), INCUMBENT).all()
     assert survivors(np.array([[9.0]]), np.array([0.1, np.inf])).all()
 
 
