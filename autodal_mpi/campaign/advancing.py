@@ -10,7 +10,7 @@ from typing import Any
 from autodal_mpi.campaign import queries_file, source, starting
 from autodal_mpi.campaign.answers import record_answers
 from autodal_mpi.campaign.job import Job
-from autodal_mpi.campaign.keywords import Answers, answers_of, sampler_name, sources_of
+from autodal_mpi.campaign.keywords import Answers, answers_of, moved_data, sampler_name
 from autodal_mpi.campaign.loop import Campaign
 from autodal_mpi.campaign.plan import Plan
 from autodal_mpi.errors import InputError
@@ -99,7 +99,7 @@ def _reopen(job: Job, lease: Lease, run: Run, keywords: Mapping[str, Any]) -> Ca
         needed = f"sampler={sampler}(...) through the Python API" if sampler else "no sampler"
         raise InputError(f"{job.files.run} was started with {needed}, and has to be continued in the same way")
     starting.check_own_labels(run)
-    pool = source.find_pool(job, run, sources_of(keywords["data"]) if "data" in keywords else None)
+    pool = source.find_pool(job, run, moved_data(keywords))
     _settle_in(job, run, pool)
     return Campaign(job, lease, run, pool)
 

@@ -66,7 +66,7 @@ def this_user() -> str:
 def read_lines(source: str | Path | bytes, name: str) -> list[Line]:
     return [
         Line(f"{name}, line {line}", row["id"], _label(row["label"]), row.get(POOL_COLUMN, ""), row.get("source", ""))
-        for line, row in read_cells(source, required=("id", "label"), optional=(POOL_COLUMN, "source"), name=name)
+        for line, row in read_cells(source, name, optional=(POOL_COLUMN, "source"))
     ]
 
 

@@ -10,13 +10,13 @@ import numpy as np
 
 from autodal_mpi.errors import InputError
 from autodal_mpi.storage.pool import Pool
-from autodal_mpi.storage.run import Audit, Questions, Run
+from autodal_mpi.storage.run import Audit, Predictions, Questions, Run
 
 RISK = 0.05
 _STREAM = 0xA0D17  # keeps the sample independent of every other draw from the run's seed
 
 
-def start_audit(run: Run, pool: Pool, blocks: Iterable[Any], size: int, per_class: bool) -> None:
+def start_audit(run: Run, pool: Pool, blocks: Iterable[Predictions], size: int, per_class: bool) -> None:
     """Make a sample of the stored predictions, `blocks`, the pending batch, unless the same audit is waiting."""
     if size < 1:
         raise InputError("--size must be at least 1")
@@ -43,8 +43,7 @@ def start_audit(run: Run, pool: Pool, blocks: Iterable[Any], size: int, per_clas
     assert run.predicted is not None
     population = {name: int(count) for name, count in zip(run.classes, counts, strict=True) if count}
     names = run.names(predicted[rows]).tolist()
-    features = pool.features_at(rows)
-    run.ask(Questions.of(rows, id=pool.ids(rows), features=features, round=run.predicted.round, source="audit"))
+    run.ask(Questions.in_pool(pool, rows, round=run.predicted.round, source="audit"))
     run.audits.append(Audit(run.predicted.round, len(run.history), per_class, population, rows.tolist(), names))
     score_audits(run)
 

@@ -55,7 +55,7 @@ def carry_labels(run: Run, pool: Pool, path: str | Path) -> list[str]:
     if carried:
         rows = np.array(list(carried))
         chosen = np.isin(rows, found.rows[found.chosen])
-        given = Rows.of(rows, id=pool.ids(rows), features=pool.features_at(rows), chosen=chosen, source="given")
+        given = Rows.in_pool(pool, rows, chosen=chosen, source="given")
         run.record(given, list(carried.values()), this_user(), f"carried from {Path(path).name}")
         score_audits(run)
 

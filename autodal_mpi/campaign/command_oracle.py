@@ -6,7 +6,7 @@ import shlex
 import time
 from collections import Counter, deque
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -32,9 +32,9 @@ _SHELL_WORD = re.compile(r"""(>\s*)?(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^\s'"\\;&|
 @dataclass(frozen=True)
 class CommandOracle:
     command: str  # for sh -c; no data is ever put into it
-    jobs: int | None = None  # None: one call for the whole batch
-    seconds: float | None = None  # time limit of one call
-    directory: str = field(default_factory=os.getcwd)  # where the command was given
+    jobs: int | None  # None: one call for the whole batch
+    seconds: float | None  # time limit of one call
+    directory: str  # where the command was given
 
 
 def ask_command(

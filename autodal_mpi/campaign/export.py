@@ -9,7 +9,7 @@ import numpy as np
 
 from autodal_mpi.campaign.files import check_output, writing
 from autodal_mpi.campaign.job import Job
-from autodal_mpi.campaign.keywords import FilePath, data_options, sources_of
+from autodal_mpi.campaign.keywords import FilePath, data_options, moved_data
 from autodal_mpi.campaign.model import Model
 from autodal_mpi.campaign.queries_file import answer_sheet
 from autodal_mpi.campaign.source import data_files, find_pool
@@ -19,7 +19,7 @@ from autodal_mpi.report.summary import doubted
 from autodal_mpi.storage import runfile
 from autodal_mpi.storage.atomic import replacing
 from autodal_mpi.storage.pool import Pool
-from autodal_mpi.storage.run import Run
+from autodal_mpi.storage.run import Predictions, Run
 from autodal_mpi.storage.schema import Schema
 from autodal_mpi.storage.tables.writing import Cells, write_csv
 
@@ -30,10 +30,10 @@ _TEXT_ROWS = 1 << 16  # turned into text at a time
 
 
 def export(job: Job, what: str, output: FilePath | None, keywords: Mapping[str, Any]) -> Table:
-    moved = sources_of(keywords["data"]) if "data" in keywords else None
+    moved = moved_data(keywords)
     with runfile.Reader(job.files.run) as stored:
         run = stored.load()
-        check_result(job, run, output, moved or [])
+        check_result(job, run, output, moved)
         if what == "labels":
             return _deliver(job, _labels(job, run, stored, moved), output)
     if what == "doubts":
@@ -50,8 +50,8 @@ def predict(job: Job, sources: list[Any], output: FilePath | None, keywords: Map
     from autodal_mpi.storage.new_rows import encode_rows
 
     run = runfile.load(job.files.run)
-    moved = sources_of(keywords["data"]) if "data" in keywords else None
-    check_result(job, run, output, [*sources, *(moved or [])])
+    moved = moved_data(keywords)
+    check_result(job, run, output, [*sources, *moved])
     _need_labels(job, run)
     blocks = encode_rows(sources, Schema.from_json(run.data.schema), data_options(keywords))
     first = next(blocks)  # a file that does not fit is refused before any fitting
@@ -72,12 +72,11 @@ def check_result(job: Job, run: Run, output: FilePath | None, inputs: Iterable[A
         check_output(Path(output), [job.files.run, *data_files(job.files, run), *inputs], run)
 
 
-def _labels(job: Job, run: Run, stored: runfile.Reader, moved: list[Any] | None) -> Iterator[Columns]:
+def _labels(job: Job, run: Run, stored: runfile.Reader, moved: list[Any]) -> Iterator[Columns]:
     _need_labels(job, run)
     schema = Schema.from_json(run.data.schema)
     # Without ids or kept columns, the run file has all that is needed.
     pool = find_pool(job, run, moved) if schema.id or schema.kept or not run.predicted else None
-    blocks: Iterable[Any]
     if run.predicted:
         blocks = stored.predictions()
         if newer := len(run.history) - run.predicted.events:
@@ -99,14 +98,14 @@ def _labels(job: Job, run: Run, stored: runfile.Reader, moved: list[Any] | None)
         start += len(rows)
 
 
-def _in_pieces(blocks: Iterable[Any]) -> Iterator[runfile.Block]:
+def _in_pieces(blocks: Iterable[Predictions]) -> Iterator[Predictions]:
     for block in blocks:
         for start in range(0, len(block.classes), _TEXT_ROWS):
             arrays = (block.classes, block.probability, block.unreached)
-            yield runfile.Block(*(array[start : start + _TEXT_ROWS].copy() for array in arrays))
+            yield Predictions(*(array[start : start + _TEXT_ROWS].copy() for array in arrays))
 
 
-def _columns(run: Run, ids: list[str], block: Any, sources: np.ndarray, kept: Mapping[str, Cells]) -> Columns:
+def _columns(run: Run, ids: list[str], block: Predictions, sources: np.ndarray, kept: Mapping[str, Cells]) -> Columns:
     confidence = block.probability[np.arange(len(ids)), block.classes]
     return [
         ("id", ids),

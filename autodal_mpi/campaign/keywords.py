@@ -117,6 +117,10 @@ def sources_of(data: Data) -> list[Any]:
     return [np.asarray(data) if isinstance(data, list) else data]
 
 
+def moved_data(keywords: Mapping[str, Any]) -> list[Any]:
+    return sources_of(keywords["data"]) if "data" in keywords else []
+
+
 def answers_of(answers: Answers) -> Path | Mapping[Any, Any]:
     if isinstance(answers, str | os.PathLike):
         return Path(answers)

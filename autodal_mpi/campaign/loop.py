@@ -111,8 +111,7 @@ class Campaign:
         if self.oracles.simulation:
             figures |= self.oracles.simulation.figures(self.model.confusion())
         last = LastFit(len(run.history), fit.best, before, fit.state)
-        unscored = np.full(len(run.labels), np.nan), np.full(len(run.labels), -1)  # doubts wait for the last fit
-        run.add_round(last, figures, fit.evaluations, fit.sample_classes, *unscored)
+        run.add_round(last, figures, fit.evaluations, fit.sample_classes)
         loaded = {name: sys.modules[name].__version__ for name in _LIBRARIES if name in sys.modules}
         run.versions = {"python": platform.python_version(), **loaded}
 
@@ -131,10 +130,9 @@ class Campaign:
             return blank
         batch = self.model.learner.select(low - len(blank), high - len(blank), np.union1d(run.excluded, blank.row))
         assert len(batch.rows), "rows are left, but the learner selected none"
-        return blank + Questions.of(
+        return blank + Questions.in_pool(
+            self.pool,
             batch.rows,
-            id=self.pool.ids(batch.rows),
-            features=self.pool.features_at(batch.rows),
             round=len(run.rounds) - 1,
             chosen=True,
             source="self" if own else "oracle",

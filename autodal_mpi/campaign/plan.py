@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from autodal_mpi.errors import InputError
+from autodal_mpi.storage.columns import from_fields
 from autodal_mpi.storage.run import Run
 
 SELF = "self"
@@ -38,7 +39,7 @@ class Plan:
 
     @classmethod
     def of(cls, run: Run) -> "Plan":
-        return cls(**{name: value for name, value in run.options.items() if name in cls.__annotations__})
+        return from_fields(cls, run.options)
 
     def store(self, run: Run) -> None:
         run.options |= dataclasses.asdict(self)

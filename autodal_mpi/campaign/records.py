@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-Params = dict[str, float | int | str]
+from autodal_mpi.search.space import Params as Params
+from autodal_mpi.storage.run import Predictions as Predictions
 
 
 @dataclass(frozen=True)
@@ -40,15 +41,6 @@ class Batch:
     rows: np.ndarray  # distinct, most useful first
     guesses: np.ndarray  # class indices, -1 while no class is known
     confidence: np.ndarray
-
-
-@dataclass(frozen=True)
-class Predictions:
-    """Consecutive rows. A labelled row has its own label, with probability 1."""
-
-    classes: np.ndarray  # int32, -1 while no class is known
-    probability: np.ndarray  # float32, rows x classes
-    unreached: np.ndarray  # bool: no path in the graph leads from this row to a label
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,10 @@ from autodal_mpi.campaign.audit import score_audits
 from autodal_mpi.campaign.class_names import resolve
 from autodal_mpi.campaign.noise import noisy_answer
 from autodal_mpi.campaign.plan import Plan
-from autodal_mpi.campaign.records import Predictions
 from autodal_mpi.errors import InputError
 from autodal_mpi.report.curves import Tally
 from autodal_mpi.storage.pool import Pool
-from autodal_mpi.storage.run import Rows, Run
+from autodal_mpi.storage.run import Predictions, Rows, Run
 
 _STREAM = 0x1417  # keeps the initial rows independent of every other draw from the run's seed
 
@@ -36,7 +35,7 @@ class Simulation:
         count = self._plan.initial_count(self._pool.rows)
         rows = np.sort(np.random.default_rng([self._run.settings.seed, _STREAM]).choice(self._pool.rows, count, False))
         if count:
-            self.answer(Rows.of(rows, id=self._pool.ids(rows), features=self._pool.features_at(rows), source="given"))
+            self.answer(Rows.in_pool(self._pool, rows, source="given"))
 
     def answer(self, questions: Rows) -> None:
         seed, classes = self._run.settings.seed, sorted(set(self._names))

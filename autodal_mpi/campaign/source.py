@@ -47,7 +47,7 @@ def describe(pool: Pool, sources: Sequence[Any], options: DataOptions) -> DataSo
     return DataSource(pool.fingerprint, pool.rows, pool.columns, paths, str(pool.path), options.to_json(), schema)
 
 
-def find_pool(job: Job, run: Run, moved: Sequence[Any] | None) -> Pool:
+def find_pool(job: Job, run: Run, moved: Sequence[Any]) -> Pool:
     """The run's own pool, from where its data was or has `moved`. The run remembers the place."""
     files, options = job.files, DataOptions.from_json(run.data.options)
     sources = moved or data_files(files, run)

@@ -96,7 +96,7 @@ def check_own_labels(run: Run) -> None:
 
 
 def _earlier_run(files: RunFiles, settings: Settings, plan: Plan) -> Run | None:
-    if not files.run.exists() or not files.run.stat().st_size:
+    if _is_empty(files.run):
         return None
     run = runfile.load(files.run)
     old, new = _fixed(run.settings, Plan.of(run)), _fixed(settings, plan)
@@ -145,11 +145,9 @@ def _give_labels(job: Job, run: Run, pool: Pool) -> None:
     rows, codes = pool.given_labels()
     if not len(rows):
         return
-    ids = pool.ids(rows)
-    names, notes = resolve(run, np.array(pool.label_names, object)[codes].tolist(), lambda index: f"id {ids[index]}")
-    run.record(
-        Rows.of(rows, id=ids, features=pool.features_at(rows), source="given"), names, this_user(), "in the data"
-    )
+    given, spellings = Rows.in_pool(pool, rows, source="given"), np.array(pool.label_names, object)[codes].tolist()
+    names, notes = resolve(run, spellings, lambda index: f"id {given.id[index]}")
+    run.record(given, names, this_user(), "in the data")
     if len(run.excluded):
         notes.append(f"{len(run.excluded):,} rows are labelled skip, which is no class: they are never asked about")
     job.say(*notes)
@@ -158,13 +156,17 @@ def _give_labels(job: Job, run: Run, pool: Pool) -> None:
 def _make_way(job: Job, lease: Lease, run: Run) -> None:
     """Rename whatever an earlier run left in the way, if it may hold an answer."""
     files = job.files
-    if not files.run.exists() or not files.run.stat().st_size or _is_blank(files):
+    if _is_empty(files.run) or _is_blank(files):
         refuse_unrecorded(files, run)
         return
     aside = RunFiles(runfile.set_aside(lease))
     job.say(f"renamed the earlier {files.run} to {os.path.relpath(aside.run)}")
     if files.queries.exists() and not aside.queries.exists():
         files.queries.rename(aside.queries)
+
+
+def _is_empty(path: Path) -> bool:
+    return not path.exists() or not path.stat().st_size
 
 
 def _is_blank(files: RunFiles) -> bool:

@@ -1,21 +1,15 @@
 """The confusion matrix and precision-recall curves of a run whose truth is known, counted block by block."""
 
 from collections.abc import Sequence
-from typing import Protocol
 
 import numpy as np
+
+from autodal_mpi.storage.run import Predictions
 
 # Probabilities are binned by their logit, which keeps the crowds near 0 and 1 apart.
 BINS = 4096
 LOGIT_LIMIT = 16.0
 POINTS = 101  # kept of each curve, at evenly spaced recalls
-
-
-class Block(Protocol):
-    @property
-    def classes(self) -> np.ndarray: ...
-    @property
-    def probability(self) -> np.ndarray: ...
 
 
 class Tally:
@@ -29,7 +23,7 @@ class Tally:
         self._rows = np.zeros((count, BINS), np.int64)
         self._hits = np.zeros((count, BINS), np.int64)
 
-    def add(self, true_codes: np.ndarray, predictions: Block) -> None:
+    def add(self, true_codes: np.ndarray, predictions: Predictions) -> None:
         """`true_codes` index `true_names`; a row with -1 is left out."""
         counted = (true_codes >= 0) & (predictions.classes >= 0)
         truth, probability = self._of_code[true_codes[counted]], predictions.probability[counted]

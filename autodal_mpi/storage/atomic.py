@@ -11,9 +11,9 @@ from functools import cache
 from pathlib import Path
 
 from autodal_mpi.errors import AutodalError, InputError
-from autodal_mpi.storage.processes import PROCESS_NAME, is_alive, this_process
+from autodal_mpi.storage.processes import MAKER, is_alive, own_file
 
-TEMPORARY = re.compile(rf"\.(?P<target>.*)\.{PROCESS_NAME}\.[0-9a-f]{{8}}\.tmp")
+TEMPORARY = re.compile(rf"\.(?P<target>.*)\.{MAKER}\.tmp")
 ABANDONED_SECONDS = 3600  # how long another host's temporary file may lie unwritten
 
 _CAUSES = {
@@ -35,7 +35,7 @@ def replacing(path: str | Path, *, durable: bool = True, check: Callable[[], Non
     target = Path(os.path.realpath(path))  # replace a link's target, not the link
     if os.path.exists(path) and not os.path.isfile(path):
         raise InputError(f"cannot write {path}: it is not a regular file")
-    temporary = target.with_name(f".{target.name}.{this_process()}.{os.urandom(4).hex()}.tmp")
+    temporary = own_file(target, "tmp")
     try:
         _sweep_once(target.parent)
         temporary.touch()

@@ -12,6 +12,7 @@ import numpy as np
 
 from autodal_mpi.errors import AutodalError
 from autodal_mpi.storage.atomic import replacing
+from autodal_mpi.storage.sorting import as_bytes
 
 _ALIGNMENT = 64
 
@@ -52,7 +53,7 @@ class Cache:
                 file.write(start)
                 checksum = zlib.crc32(start)
                 for array in arrays.values():
-                    for part in (bytes(-file.tell() % _ALIGNMENT), array.ravel().view(np.uint8).data):
+                    for part in (bytes(-file.tell() % _ALIGNMENT), as_bytes(array)):
                         file.write(part)
                         checksum = zlib.crc32(part, checksum)
                 file.write(checksum.to_bytes(4))

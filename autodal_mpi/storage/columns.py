@@ -2,11 +2,17 @@
 
 import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
 Value = float | int | str
+T = TypeVar("T")
+
+
+def from_fields(kind: type[T], fields: Mapping[str, Any]) -> T:
+    """A dataclass from a file, which another release may have written with further fields."""
+    return kind(**{name: value for name, value in fields.items() if name in kind.__annotations__})
 
 
 def column(dtype: type, blank: Value = 0) -> Any:
@@ -73,10 +79,9 @@ class Records:
         start = prefix + "/"
         return {name[len(start) :]: values for name, values in sorted(self.columns.items()) if name.startswith(start)}
 
-    def entry(self, index: int, prefix: str | None = None) -> dict[str, Value]:
-        """One entry without its gaps, or only its group `prefix`."""
-        columns = self.columns if prefix is None else self.group(prefix)
-        cells = {name: values.item(index) for name, values in columns.items()}
+    def entry(self, index: int) -> dict[str, Value]:
+        """One entry without its gaps."""
+        cells = {name: values.item(index) for name, values in self.columns.items()}
         return {name: value for name, value in cells.items() if not _is_gap(value)}
 
     def extend(self, entries: Sequence[Mapping[str, Value]]) -> None:

@@ -12,6 +12,8 @@ import h5py
 import numpy as np
 from h5py import h5d, h5p, h5s, h5t
 
+from autodal_mpi.storage.sorting import as_bytes
+
 
 class _Sink(io.FileIO):
     """Holds back write errors until the file is closed, because HDF5 cannot close a file after a failed write."""
@@ -85,7 +87,7 @@ def encode(array: np.ndarray) -> np.ndarray:
 
 
 def checksum(array: np.ndarray, so_far: int = 0) -> int:
-    return zlib.crc32(array.ravel().view(np.uint8).data, so_far)
+    return zlib.crc32(as_bytes(array), so_far)
 
 
 @cache

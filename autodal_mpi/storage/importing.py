@@ -6,7 +6,6 @@ merges the blocks, which shuffles the rows, and encodes them by what the first p
 
 import hashlib
 import json
-import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -39,9 +38,6 @@ _STEPS = 1000
 
 def import_pool(sources: Sequence[Source], path: str | Path, options: DataOptions, progress: Progress) -> Pool:
     reader = open_reader(sources, options)
-    for source in sources if isinstance(sources, list | tuple) else [sources]:
-        if isinstance(source, str | os.PathLike) and os.path.exists(path) and os.path.samefile(source, path):
-            raise InputError(f"the pool would overwrite the data in {source}. Choose another name for it.")
     with replacing(path) as temporary, tempfile.TemporaryFile(dir=temporary.parent) as scratch:
         job = _Import(reader, Scratch(scratch))
         with progress.bar("reading the data", _STEPS) as bar:

@@ -16,7 +16,7 @@ from typing import Self
 
 from autodal_mpi.errors import AutodalError, InputError
 from autodal_mpi.storage.atomic import sweep, write_failure
-from autodal_mpi.storage.processes import PROCESS_NAME, is_alive, this_process
+from autodal_mpi.storage.processes import MAKER, is_alive, own_file
 
 LEASE_SECONDS = 60.0  # how long a job on another host keeps the file after its last sign of life
 _ATTEMPTS = 6
@@ -28,7 +28,7 @@ class Lease:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
         self._target = Path(os.path.realpath(path))
-        self._mark = self._target.with_name(f".{self._target.name}.{this_process()}.{os.urandom(4).hex()}.lease")
+        self._mark = own_file(self._target, "lease")
         self._released = threading.Event()
 
     def __enter__(self) -> Self:
@@ -87,7 +87,7 @@ def holder(path: str | Path) -> str | None:
 
 
 def _marks(target: Path, now: float) -> Iterator[tuple[Path, re.Match[str], bool]]:
-    pattern = re.compile(rf"\.{re.escape(target.name)}\.{PROCESS_NAME}\.[0-9a-f]{{8}}\.lease")
+    pattern = re.compile(rf"\.{re.escape(target.name)}\.{MAKER}\.lease")
     for name in filter(None, map(pattern.fullmatch, os.listdir(target.parent))):
         mark, live = target.with_name(name[0]), is_alive(name)
         if live is None:

@@ -21,9 +21,9 @@ class NewRows:
     notes: list[str]  # what the user should know about these rows, said once
 
 
-def encode_rows(sources: Sequence[Source], schema: Schema, options: DataOptions | None = None) -> Iterator[NewRows]:
+def encode_rows(sources: Sequence[Source], schema: Schema, options: DataOptions) -> Iterator[NewRows]:
     """Columns are matched by name. `options` tell how these files differ from the pool's."""
-    reader = open_reader(sources, options or DataOptions(), schema)
+    reader = open_reader(sources, options, schema)
     ranges, told = Ranges(len(reader.inputs)), 0
     for block in reader.blocks():
         check_stop()

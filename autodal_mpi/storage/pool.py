@@ -179,9 +179,10 @@ class Pool:
             return old
         try:
             new = PoolFile(self._absolute)
+            columns = Schema.from_json(new.header["schema"]).columns
         except (*_DAMAGE, InputError):
             raise self._lost("was truncated" if status.st_size < old.signature[1] else "was overwritten") from None
-        if (new.fingerprints, new.header["schema"]["columns"]) != (old.fingerprints, old.header["schema"]["columns"]):
+        if (new.fingerprints, columns) != (old.fingerprints, self.schema.columns):
             raise self._lost("was replaced by other data")
         self._file = new
         return new

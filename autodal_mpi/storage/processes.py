@@ -8,7 +8,12 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-PROCESS_NAME = r"(?P<process>(?P<host>[\w-]*)_(?P<machine>[0-9a-f]{8})_(?P<pid>\d+)_(?P<started>\d+))"
+MAKER = r"(?P<host>[\w-]*)_(?P<machine>[0-9a-f]{8})_(?P<pid>\d+)_(?P<started>\d+)\.[0-9a-f]{8}"
+
+
+def own_file(target: Path, ending: str) -> Path:
+    """A new hidden name beside `target`: .NAME.MAKER.ENDING"""
+    return target.with_name(f".{target.name}.{this_process()}.{os.urandom(4).hex()}.{ending}")
 
 
 def this_process() -> str:

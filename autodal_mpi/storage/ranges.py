@@ -60,7 +60,6 @@ class Ranges:
     def describe(self, position: int, column: Column) -> None:
         """Fill in a column of numbers. It keeps its origin, which cosine distance needs, unless float32 cannot."""
         low, high = self.low[position], self.high[position]
-        column.binary = bool(self._whole[position] and low >= 0 and high <= 1)
         if self._rounded[position] and low < high and _is_far(low, high):
             column.offset = float((low + high) / 2 if high - low < 2 else (low + high) // 2)
 

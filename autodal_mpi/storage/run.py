@@ -5,12 +5,13 @@
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from autodal_mpi.settings import Settings
 from autodal_mpi.storage.columns import Records, Table, Value, column
+from autodal_mpi.storage.pool import Pool
 
 
 @dataclass
@@ -33,6 +34,10 @@ class Rows(Table):
     round: np.ndarray = column(np.int32)  # the fit that asked about the row; 0 for a given label
     chosen: np.ndarray = column(bool)  # picked by a query strategy, not given or drawn at random
     source: np.ndarray = column(str)  # who answers: given, oracle, audit or self
+
+    @classmethod
+    def in_pool(cls, pool: Pool, rows: np.ndarray, **columns: Any) -> Self:
+        return cls.of(rows, id=pool.ids(rows), features=pool.features_at(rows), **columns)
 
 
 @dataclass
@@ -82,6 +87,15 @@ class LastFit:
     best: dict[str, Value]
     state_before: dict[str, Any]  # the learner's state that it started from
     state: dict[str, Any]  # and the one it ended in
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """Consecutive rows. A row that was labelled at the fit has its own label, with probability 1."""
+
+    classes: np.ndarray  # int32, -1 while no class is known
+    probability: np.ndarray  # float32, one column for each of Run.classes
+    unreached: np.ndarray  # bool: no path in the graph leads from this row to a label
 
 
 @dataclass
@@ -213,13 +227,7 @@ class Run:
         return events
 
     def add_round(
-        self,
-        fit: LastFit,
-        figures: Mapping[str, Value],
-        evaluations: Sequence[Any],
-        sample_classes: np.ndarray,
-        doubt: np.ndarray,
-        suggested: np.ndarray,
+        self, fit: LastFit, figures: Mapping[str, Value], evaluations: Sequence[Any], sample_classes: np.ndarray
     ) -> None:
         """Record a fit of the current labels, which makes the stored predictions obsolete.
 
@@ -235,8 +243,7 @@ class Run:
         )
         self.rounds.extend([{"labels": len(self.labels), "moved": moved, **figures, **_within("best", fit.best)}])
         self.fit, self.sample_classes, self.predicted = fit, sample_classes, None
-        labels = self.names(self.labels.class_)
-        self.doubts = Doubts.of(self.labels.row, label=labels, doubt=doubt, suggested=self.names(suggested))
+        self.doubts = Doubts.of(self.labels.row, label=self.names(self.labels.class_))  # scored after the last fit
 
     def set_classes(self, names: list[str]) -> None:
         """Reorder, add or remove classes, keeping every stored index true. Each label's class must stay."""

@@ -11,7 +11,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any
 
 import h5py
 import numpy as np
@@ -21,9 +21,21 @@ from autodal_mpi.errors import AutodalError, InputError
 from autodal_mpi.settings import Settings
 from autodal_mpi.storage import hdf5
 from autodal_mpi.storage.atomic import replacing, write_failure
-from autodal_mpi.storage.columns import Records
+from autodal_mpi.storage.columns import Records, from_fields
 from autodal_mpi.storage.lease import Lease
-from autodal_mpi.storage.run import Audit, DataSource, Doubts, History, Labels, LastFit, Map, Predicted, Questions, Run
+from autodal_mpi.storage.run import (
+    Audit,
+    DataSource,
+    Doubts,
+    History,
+    Labels,
+    LastFit,
+    Map,
+    Predicted,
+    Predictions,
+    Questions,
+    Run,
+)
 
 FORMAT = "autodal run"
 FORMAT_VERSION = 1
@@ -39,15 +51,6 @@ _TABLES: dict[str, Any] = {
 }
 _PLAIN = ("options", "versions", "created", "finished", "classes_fixed")
 _PREDICTIONS = {"predictions/class": np.int32, "predictions/probability": np.float32, "predictions/unreached": np.bool_}
-T = TypeVar("T")
-
-
-class Block(NamedTuple):
-    """The predictions of consecutive rows."""
-
-    classes: np.ndarray
-    probability: np.ndarray  # one column for each of Run.classes
-    unreached: np.ndarray
 
 
 class Reader:
@@ -77,7 +80,7 @@ class Reader:
             names = self._checksums.keys() - _PREDICTIONS.keys()
             return _from_arrays({name: hdf5.read_array(self._file, name, self._checksums[name]) for name in names})
 
-    def predictions(self) -> Iterator[Block]:
+    def predictions(self) -> Iterator[Predictions]:
         """All rows in input order. Raises after the last block if any was damaged."""
         if "predictions/class" not in self._checksums:
             raise InputError(f"{self.path} holds no predictions yet; `autodal resume {self.path}` makes them")
@@ -86,14 +89,14 @@ class Reader:
             rows, classes = datasets[1].shape
             step, checksums = BLOCK_CELLS // max(classes, 4), [0, 0, 0]
             for start in range(0, rows, step):
-                block = Block(*(dataset[start : start + step] for dataset in datasets))
-                checksums = list(map(hdf5.checksum, block, checksums))
+                arrays = [dataset[start : start + step] for dataset in datasets]
+                checksums = list(map(hdf5.checksum, arrays, checksums))
                 if start + step >= rows and checksums != [self._checksums[name] for name in _PREDICTIONS]:
                     raise InputError(
                         f"the predictions in {self.path} are damaged. Its labels are intact, and "
                         f"`autodal resume {self.path}` predicts again."
                     )
-                yield block
+                yield Predictions(*arrays)
 
     def _check_format(self) -> None:
         if self._file.attrs.get("format") != FORMAT.encode():
@@ -125,10 +128,10 @@ def load(path: str | Path) -> Run:
         return stored.load()
 
 
-def save(lease: Lease, run: Run, predictions: Iterable[Any] | None = None) -> None:
+def save(lease: Lease, run: Run, predictions: Iterable[Predictions] | None = None) -> None:
     """Replace the leased file with `run`; when this returns, it is on disk.
 
-    `predictions` are blocks like `Block`, from the last fit. Without them the file keeps the predictions that it has,
+    `predictions` come from the last fit. Without them the file keeps the predictions that it has,
     unless `run.predicted` is None.
     """
     if predictions is not None:
@@ -158,7 +161,7 @@ def set_aside(lease: Lease) -> Path:
     return free
 
 
-def _write(lease: Lease, run: Run, blocks: Iterable[Any], predicted: Predicted | None) -> None:
+def _write(lease: Lease, run: Run, blocks: Iterable[Predictions], predicted: Predicted | None) -> None:
     with replacing(lease.path, check=lease.check) as temporary, hdf5.creating(temporary) as file:
         file.attrs["format"] = np.bytes_(FORMAT)
         file.attrs["format_version"] = FORMAT_VERSION
@@ -172,7 +175,7 @@ def _write(lease: Lease, run: Run, blocks: Iterable[Any], predicted: Predicted |
 
 
 def _write_predictions(
-    file: h5py.File, run: Run, blocks: Iterable[Any], predicted: Predicted, checksums: dict[str, int]
+    file: h5py.File, run: Run, blocks: Iterable[Predictions], predicted: Predicted, checksums: dict[str, int]
 ) -> Predicted:
     rows, width = run.data.rows, len(run.classes)
     shapes = ((rows,), (rows, width), (rows,))
@@ -228,23 +231,19 @@ def _from_arrays(arrays: dict[str, np.ndarray]) -> Run:
 
     campaign, fit = parsed("campaign"), parsed("fit/state")
     return Run(
-        settings=_build(Settings, parsed("settings")),
-        data=_build(DataSource, parsed("data")),
+        settings=from_fields(Settings, parsed("settings")),
+        data=from_fields(DataSource, parsed("data")),
         classes=arrays["classes"].tolist(),
         rounds=Records(group("rounds")),
         search=Records(group("search")),
         truth=group("truth"),
-        fit=fit and _build(LastFit, fit),
+        fit=fit and from_fields(LastFit, fit),
         sample_classes=arrays["fit/sample_classes"],
-        audits=[_build(Audit, audit) for audit in parsed("audits")],
-        predicted=campaign["predicted"] and _build(Predicted, campaign["predicted"]),
+        audits=[from_fields(Audit, audit) for audit in parsed("audits")],
+        predicted=campaign["predicted"] and from_fields(Predicted, campaign["predicted"]),
         **{name: campaign[name] for name in _PLAIN if name in campaign},
         **{name: table(name) for name in _TABLES},
     )
-
-
-def _build(kind: type[T], fields: dict[str, Any]) -> T:
-    return kind(**{name: value for name, value in fields.items() if name in kind.__annotations__})
 
 
 def _json(value: Any) -> np.ndarray:

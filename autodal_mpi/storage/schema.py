@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from autodal_mpi.storage.columns import from_fields
 from autodal_mpi.storage.options import DataOptions
 from autodal_mpi.storage.text import listed
 
@@ -21,7 +22,6 @@ class Column:
     missing: int = 0  # cells; a column with any gets a 0/1 feature that marks them
     fill: float = 0.0  # the feature's value in a missing cell
     offset: float = 0.0  # subtracted before rounding to float32
-    binary: bool = False  # a number that is always 0 or 1
     categories: tuple[str, ...] = ()  # two share one feature; more have one each
     dates: str | None = None  # the order of day and month, if the column showed it
 
@@ -64,13 +64,6 @@ class Schema:
         names = [column.name for column in self.numbers]
         names += [f"{column.name}={value}" for column in self.learnt for value in column.encoded_categories]
         return names + [f"{self.learnt[position].name} is missing" for position in self.marked]
-
-    @property
-    def indicators(self) -> np.ndarray:
-        """Which features are only ever 0 or 1."""
-        indicators = np.ones(len(self.feature_names), bool)
-        indicators[: len(self.numbers)] = [column.binary for column in self.numbers]
-        return indicators
 
     @property
     def kept(self) -> list[str]:
@@ -122,7 +115,8 @@ class Schema:
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "Schema":
         columns = [
-            Column(**column | {"categories": tuple(column.get("categories", ()))}) for column in fields["columns"]
+            from_fields(Column, column | {"categories": tuple(column.get("categories", ()))})
+            for column in fields["columns"]
         ]
         options, shape = DataOptions.from_json(fields["options"]), fields["shape"] and tuple(fields["shape"])
         return cls(columns, options, fields["label"], fields["id"], fields["datasets"], shape, fields["notes"])

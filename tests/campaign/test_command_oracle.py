@@ -16,7 +16,7 @@ from autodal_mpi.storage.lease import Lease, holder
 # One row's oracle: `id` is set before the test's own lines run, and `label` is printed after them.
 SCRIPT = "read header; IFS=, read id rest; label=c$id; {}\nprintf 'id,label\\n%s,%s\\n' $id $label"
 PROGRAM = """
-import sys
+import os, sys
 from autodal_mpi.campaign.command_oracle import CommandOracle, ask_command
 from autodal_mpi.parallel.process import run_command
 from autodal_mpi.parallel.team import lead
@@ -26,7 +26,8 @@ from autodal_mpi.storage import lease, runfile
 def job(team):
     with lease.Lease("run.h5") as owned:
         csv = lambda some: f"id,label\\n{some.id[0]},\\n"
-        ask_command(team, runfile.load("run.h5"), owned, CommandOracle("sh oracle.sh", 4), csv, Progress())
+        oracle = CommandOracle("sh oracle.sh", 4, None, os.getcwd())
+        ask_command(team, runfile.load("run.h5"), owned, oracle, csv, Progress())
 
 sys.exit(run_command(lambda: lead(job)))
 """

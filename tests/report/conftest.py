@@ -11,7 +11,7 @@ from autodal_mpi.report.curves import Tally
 from autodal_mpi.settings import Settings
 from autodal_mpi.storage import runfile
 from autodal_mpi.storage.lease import Lease
-from autodal_mpi.storage.run import DataSource, LastFit, Map, Rows, Run
+from autodal_mpi.storage.run import DataSource, Doubts, LastFit, Map, Predictions, Rows, Run
 
 OFFLINE = [
     "--disable-gpu",
@@ -96,7 +96,8 @@ def invented_run(names, rounds, batch=4, rows=3000, truth=False):
     )
     doubt, suggested = np.where(asked == 0, 0.9, 0.1), np.where(asked == 0, 1, true[asked])
     fit = LastFit(len(run.history), {"k": 7, "mu": 0.01, "scaling": names[0]}, {}, {})
-    run.add_round(fit, {}, [], np.zeros(10), doubt, suggested)
+    run.add_round(fit, {}, [], np.zeros(10))
+    run.doubts = Doubts.of(asked, label=run.names(true[asked]), doubt=doubt, suggested=run.names(suggested))
     figures = {"labels": batch * np.arange(1, rounds + 1), "seconds": np.full(rounds, 1.5)}
     figures |= {"moved": random.uniform(0.5, 1, rounds) / np.arange(1, rounds + 1) ** 0.5}
     figures |= {"phase/search": np.ones(rounds), "phase/spread": np.full(rounds, 0.5)}
@@ -106,7 +107,7 @@ def invented_run(names, rounds, batch=4, rows=3000, truth=False):
 
     scores = np.exp(random.normal(size=(rows, len(names))) + 3 * np.eye(len(names))[true])
     probability = (scores / scores.sum(axis=1, keepdims=True)).astype(np.float32)
-    block = runfile.Block(probability.argmax(axis=1), probability, np.zeros(rows, bool))
+    block = Predictions(probability.argmax(axis=1), probability, np.zeros(rows, bool))
     position = 5 * random.normal(size=(len(names), 2))[true] + random.normal(size=(rows, 2))
     run.overview = Map.of(np.arange(rows), position=position, class_=block.classes)
     if truth:

@@ -3,12 +3,12 @@ import pytest
 from sklearn import metrics
 
 from autodal_mpi.report.curves import Tally
-from autodal_mpi.storage.runfile import Block
+from autodal_mpi.storage.run import Predictions
 
 
 def block(probability):
     probability = np.asarray(probability, np.float32)
-    return Block(probability.argmax(axis=1), probability, np.zeros(len(probability), bool))
+    return Predictions(probability.argmax(axis=1), probability, np.zeros(len(probability), bool))
 
 
 @pytest.mark.parametrize("sharpness", [0.5, 3])
@@ -44,5 +44,5 @@ def test_a_class_never_met_is_always_missed_and_one_with_no_rows_has_no_curve():
 
 def test_nothing_is_counted_before_the_first_label():
     tally = Tally([], ["a"])
-    tally.add(np.zeros(3, int), Block(np.full(3, -1), np.zeros((3, 0), np.float32), np.ones(3, bool)))
+    tally.add(np.zeros(3, int), Predictions(np.full(3, -1), np.zeros((3, 0), np.float32), np.ones(3, bool)))
     assert tally.result() == {}

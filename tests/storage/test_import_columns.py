@@ -56,7 +56,6 @@ def test_each_kind_of_column(load, save):
         "site is missing": [0, 0, 0, 0, 1],
         "sex is missing": [0, 0, 1, 0, 0],
     }
-    assert pool.schema.indicators.tolist() == [False] * 2 + [True] * 9
     summary = "\n".join(pool.summary())
     for fate in ("age: number", "smoker: yes/no", "site: categories", "seen: date", "empty: left out", "unknown 1"):
         assert fate in summary

@@ -77,7 +77,6 @@ def test_one_late_value_widens_the_type(load, any_blocks, last):
     values = np.append(RNG.integers(2, size=(499, 2)), [[last, 1]], axis=0)
     pool = load(values)
     np.testing.assert_array_equal(pool.features_at(range(500)), values)
-    assert pool.schema.indicators.tolist() == [False, True]
 
 
 def test_the_fingerprint_follows_features_and_ids_alone(load):

@@ -14,19 +14,19 @@ from autodal_mpi.settings import Settings
 from autodal_mpi.storage import atomic, hdf5, runfile
 from autodal_mpi.storage.columns import Records
 from autodal_mpi.storage.lease import Lease
-from autodal_mpi.storage.run import Audit, DataSource, LastFit, Map, Questions, Rows, Run
+from autodal_mpi.storage.run import Audit, DataSource, LastFit, Map, Predictions, Questions, Rows, Run
 
 ROWS = 11
 PROBABILITY = np.random.default_rng(0).dirichlet([1, 1], ROWS).astype(np.float32)
-PREDICTIONS = runfile.Block(PROBABILITY.argmax(1), PROBABILITY, np.arange(ROWS) == 3)
+PREDICTIONS = Predictions(PROBABILITY.argmax(1), PROBABILITY, np.arange(ROWS) == 3)
 
 
 def add_round(run, params, terms):
-    count = len(run.labels)
     evaluations = [SimpleNamespace(params=params, loss=0.25, terms=terms)]
     fit = LastFit(len(run.history), params, {"before": [1]}, {"after": 0.1 + 0.2})
     sample = np.arange(4, dtype=np.int32) % len(run.classes)
-    run.add_round(fit, {"seconds": 1.5, "batch": 0}, evaluations, sample, np.full(count, 0.5), np.zeros(count, int))
+    run.add_round(fit, {"seconds": 1.5, "batch": 0}, evaluations, sample)
+    run.doubts.doubt[:], run.doubts.suggested[:] = 0.5, run.classes[0]
 
 
 @pytest.fixture
@@ -50,7 +50,10 @@ def run():
 @pytest.fixture
 def lease(tmp_path, run):
     with Lease(tmp_path / "run.h5") as lease:
-        blocks = [runfile.Block(*(part[start : start + 4] for part in PREDICTIONS)) for start in range(0, ROWS, 4)]
+        blocks = [
+            Predictions(*(part[start : start + 4] for part in vars(PREDICTIONS).values()))
+            for start in range(0, ROWS, 4)
+        ]
         runfile.save(lease, run, blocks)
         yield lease
 
@@ -65,13 +68,13 @@ def plain(value):
 
 def read_predictions(path):
     with runfile.Reader(path) as stored:
-        return [np.concatenate(parts) for parts in zip(*stored.predictions(), strict=True)]
+        return [np.concatenate(parts) for parts in zip(*map(dataclasses.astuple, stored.predictions()), strict=True)]
 
 
 def test_a_run_comes_back_whole(run, lease, monkeypatch):
     monkeypatch.setattr(runfile, "BLOCK_CELLS", 12)
     assert plain(runfile.load(lease.path)) == plain(run)
-    for stored, given in zip(read_predictions(lease.path), PREDICTIONS, strict=True):
+    for stored, given in zip(read_predictions(lease.path), vars(PREDICTIONS).values(), strict=True):
         assert np.array_equal(stored, given)
     assert run.predicted.counts == {"猫": sum(PREDICTIONS.classes == 0), "-1": sum(PREDICTIONS.classes == 1)}
 
@@ -83,7 +86,7 @@ def test_a_run_with_nothing_in_it_comes_back(tmp_path):
         assert plain(runfile.load(lease.path)) == plain(run)
         add_round(run := dataclasses.replace(run, classes=["a"]), {}, {})
         run.classes = []
-        runfile.save(lease, run, [runfile.Block(np.full(3, -1), np.empty((3, 0)), np.ones(3, bool))])
+        runfile.save(lease, run, [Predictions(np.full(3, -1), np.empty((3, 0)), np.ones(3, bool))])
     assert read_predictions(lease.path)[0].tolist() == [-1, -1, -1]
 
 

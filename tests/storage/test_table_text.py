@@ -44,6 +44,10 @@ SAVED = {
 }
 
 
+def answers(source, optional=()):
+    return read_cells(source, "answers.csv", optional)
+
+
 @pytest.mark.parametrize("name", SAVED)
 def test_data_gives_the_clean_result(load, save, any_blocks, name):
     clean, pool = load(save(CLEAN), id="id"), load(save(SAVED[name]), id="id")
@@ -53,7 +57,7 @@ def test_data_gives_the_clean_result(load, save, any_blocks, name):
 
 @pytest.mark.parametrize("name", SAVED)
 def test_answers_give_the_clean_result(save, name):
-    assert [cells for _, cells in read_cells(save(SAVED[name]))] == [{"id": r[0], "label": r[4]} for r in ROWS[1:]]
+    assert [cells for _, cells in answers(save(SAVED[name]))] == [{"id": r[0], "label": r[4]} for r in ROWS[1:]]
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
@@ -139,7 +143,7 @@ def test_bad_data_ends_every_rank_with_one_message(autodal, save):
 
 
 def test_answers_by_hand_and_from_a_workbook(save, tmp_path):
-    rows = read_cells(b"id,label,guess\n\n4,N\n5\n6,V,N,,\n", optional=("guess", "pool"))
+    rows = answers(b"id,label,guess\n\n4,N\n5\n6,V,N,,\n", optional=("guess", "pool"))
     assert [(number, *cells.values()) for number, cells in rows] == [
         (3, "4", "N", ""),
         (4, "5", "", ""),
@@ -149,12 +153,12 @@ def test_answers_by_hand_and_from_a_workbook(save, tmp_path):
     for cells in (["Batch 3"], ["ID", "Label"], [7, -1], ["007", 2.0]):
         book.active.append(cells)
     book.save(tmp_path / "a.xlsx")
-    assert read_cells(tmp_path / "a.xlsx") == [(3, {"id": "7", "label": "-1"}), (4, {"id": "007", "label": "2"})]
+    assert answers(tmp_path / "a.xlsx") == [(3, {"id": "7", "label": "-1"}), (4, {"id": "007", "label": "2"})]
     for text, message in [("id,class\n1,a\n", "no column 'label'"), ("id,label\n1,a,b\n", "row 2 goes past")]:
         with pytest.raises(InputError, match=message):
-            read_cells(save(text))
+            answers(save(text))
     with pytest.raises(InputError, match="row 2: a quote is opened"):
-        read_cells(b'id,label\n1,"a\n2,b\n')
+        answers(b'id,label\n1,"a\n2,b\n')
 
 
 def written(header, *blocks):
@@ -172,7 +176,7 @@ def test_written_cells_are_never_formulas_and_read_back():
     for cell in shown:
         if cell.startswith(("=", "+", "-", "@")) and cell not in ("+", "-"):
             float(cell.replace(",", "."))
-    assert [row["label"] for _, row in read_cells(text.encode())] == cells
+    assert [row["label"] for _, row in answers(text.encode())] == cells
 
 
 def test_written_numbers_and_names():

@@ -12,21 +12,19 @@ from autodal_mpi.storage.tables.reader import Names
 from autodal_mpi.storage.tables.sources import format_of, reading
 from autodal_mpi.storage.tables.writing import unescaped
 
+_REQUIRED = ("id", "label")
+
 
 def read_cells(
-    source: str | os.PathLike | bytes,
-    required: Sequence[str] = ("id", "label"),
-    optional: Sequence[str] = (),
-    name: str | None = None,
+    source: str | os.PathLike | bytes, file: str, optional: Sequence[str]
 ) -> list[tuple[int, dict[str, str]]]:
-    """The number and the named cells of each row that is not blank. `name` stands for the source in messages."""
-    file = name or ("the answers" if isinstance(source, bytes) else str(source))
+    """The number and the named cells of each row that is not blank. `file` stands for the source in messages."""
     with reading(file), ExitStack() as files:
-        rows = _rows(source, file, required, files)
+        rows = _rows(source, file, files)
         head = grid.head_of(rows)
-        header = grid.find_header(head, file, DataOptions(), required)
+        header = grid.find_header(head, file, DataOptions(), _REQUIRED)
         names = Names(header.columns, file)
-        found = {wanted: names.require(wanted, "the header must name it") for wanted in required}
+        found = {wanted: names.require(wanted, "the header must name it") for wanted in _REQUIRED}
         found |= {wanted: own for wanted in optional if (own := names.get(wanted))}
         positions = {wanted: header.columns.index(own) for wanted, own in found.items()}
         width, table = len(header.columns), []
@@ -40,14 +38,12 @@ def read_cells(
     return table
 
 
-def _rows(
-    source: str | os.PathLike | bytes, file: str, expected: Sequence[str], files: ExitStack
-) -> Iterator[grid.Row]:
+def _rows(source: str | os.PathLike | bytes, file: str, files: ExitStack) -> Iterator[grid.Row]:
     form = "delimited" if isinstance(source, bytes) else format_of(source)
     if form == "workbook" and not isinstance(source, bytes):
         from autodal_mpi.storage.tables.workbook import read_sheet
 
-        return read_sheet(source, None, expected)[0]
+        return read_sheet(source, None, _REQUIRED)[0]
     if form == "parquet":
         return _parquet_rows(source)
     if form != "delimited":

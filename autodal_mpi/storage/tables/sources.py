@@ -32,11 +32,9 @@ _ARRAY_FORMATS = ("hdf5", "matlab", "npy", "npz", "mapping")
 
 
 def open_reader(sources: Sequence[Source], options: DataOptions, schema: Schema | None = None) -> Reader:
-    if isinstance(sources, str | os.PathLike) or not isinstance(sources, Sequence):
-        sources = [sources]
     formats = [format_of(source) for source in sources]
     paths = [os.path.realpath(source) for source in sources if isinstance(source, str | os.PathLike)]
-    if not sources or len(set(paths)) < len(paths):
+    if len(set(paths)) < len(paths):
         raise InputError("name each data file exactly once")
     if all(form in _ARRAY_FORMATS for form in formats):
         from autodal_mpi.storage.tables.array_reader import ArrayReader
