@@ -56,7 +56,7 @@ def predict(job: Job, sources: list[Any], output: FilePath | None, keywords: Map
     blocks = encode_rows(sources, Schema.from_json(run.data.schema), data_options(keywords))
     first = next(blocks)  # a file that does not fit is refused before any fitting
     model = Model(job, run, find_pool(job, run, moved))
-    model.restore(everywhere=True)
+    model.restore(everywhere=False)  # new rows are joined to the first shard alone
 
     def tables() -> Iterator[Columns]:
         for new in chain([first], blocks):
