@@ -15,7 +15,7 @@ from autodal_mpi.campaign.learning.paper import PAPER
 from autodal_mpi.campaign.learning.selection import select, shards_in_play
 from autodal_mpi.campaign.learning.shards import Layout
 from autodal_mpi.campaign.learning.worker import SAMPLE_ROWS, Crew, Labels, Scores, Worker
-from autodal_mpi.campaign.records import Batch, Fit, Known, Overview, Predictions
+from autodal_mpi.campaign.records import Batch, Fit, Known, Overview
 from autodal_mpi.errors import InputError
 from autodal_mpi.model.novelty import Novelty
 from autodal_mpi.parallel.team import Team
@@ -25,6 +25,7 @@ from autodal_mpi.search.catalogue import check_search
 from autodal_mpi.settings import Settings
 from autodal_mpi.storage.cache import Cache
 from autodal_mpi.storage.pool import Pool
+from autodal_mpi.storage.run import Predictions
 
 METHODS = {"auto": AUTO, "paper": PAPER}
 METRICS = ("error", "balanced")
@@ -112,12 +113,11 @@ class Learner:
 
     def predict(self, features: np.ndarray) -> Predictions:
         worker = self.crew.worker
-        classes, first_shard = len(worker.labels.present), worker.scores(0)
-        probability, unreached = np.ones((classes, len(features)), np.float32), np.full(len(features), not classes)
-        if classes > 1:
-            probability, unreached = worker.model.extend(worker, np.ascontiguousarray(features))
-        decided = Scores.of(probability, unreached, first_shard.emphasis).classes
-        if classes > 1:
+        probability, unreached = worker.beliefs(
+            len(features), lambda: worker.model.extend(worker, np.ascontiguousarray(features))
+        )
+        decided = Scores.of(probability, unreached, worker.scores(0).emphasis).classes
+        if len(probability) > 1:
             cosine = self._settings.overrides.get("distance") == "cosine"  # only a user knows that length is noise
             novelty = worker.memo("novelty", lambda: Novelty(worker.sample, worker.labels.features, cosine))
             probability = novelty.discount(features, probability.T).T

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from autodal_mpi.search.space import Params as Params
-from autodal_mpi.storage.run import Predictions as Predictions
+from autodal_mpi.search.space import Params
 
 
 @dataclass(frozen=True)

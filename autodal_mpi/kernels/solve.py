@@ -17,8 +17,8 @@ def conjugate_gradients(
     tolerance: float,
     most_iterations: int,
     width: tuple[int, ...],
-) -> int:
-    """Solve (D - S) x = b in every lane, and return the number of iterations.
+) -> None:
+    """Solve (D - S) x = b in every lane.
 
     S is the CSR matrix, and row i of D is diagonals[0, kind[i]], which may differ between lanes;
     diagonals[1] holds the reciprocals. work is 4 x rows x lanes: b goes in as work[1], and x comes out as
@@ -35,9 +35,9 @@ def conjugate_gradients(
         store(work, p + i * lanes, scaled)
         size = multiply_add(residual, scaled, size)
     goal = multiply(size, splat(tolerance * tolerance, width))
-    for iteration in range(most_iterations):
+    for _ in range(most_iterations):
         if below(goal, size) == 0:
-            return iteration
+            return
         curvature = zero
         for i in range(rows):
             # Two sums hide the latency of the multiply-add; rows hold an even number of entries.
@@ -66,4 +66,3 @@ def conjugate_gradients(
             store(work, x + i * lanes, multiply_add(step, direction, load(work, x + i * lanes, width)))
             scaled = multiply(load(work, r + i * lanes, width), load(diagonals, inverse + kind[i] * lanes, width))
             store(work, p + i * lanes, multiply_add(carry, direction, scaled))
-    return most_iterations

@@ -15,7 +15,7 @@ class Request:
     rows: int  # that may be asked about, in all the shards that give a shortlist
     labels: int  # how many are known
     smoothness: float  # spreading's share of the blend
-    balanced: bool = False
+    balanced: bool
 
 
 @dataclass(frozen=True)

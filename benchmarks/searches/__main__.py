@@ -11,9 +11,9 @@ import numpy as np
 import optuna
 
 from autodal_mpi import api
-from autodal_mpi.campaign.records import Params
 from autodal_mpi.search.optuna_search import distribution
 from autodal_mpi.search.run import minimise
+from autodal_mpi.search.space import Params
 from benchmarks.results import add_results_option, markdown_table, publish, stored
 from benchmarks.searches.problem import SPACE, STARTS, Problem, add_problem_options, imported
 

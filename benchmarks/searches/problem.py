@@ -14,9 +14,10 @@ from autodal_mpi.campaign.learner import Learner
 from autodal_mpi.campaign.learning.auto_search import Objective
 from autodal_mpi.campaign.learning.auto_space import OTHER_STARTS, USUAL, auto_space
 from autodal_mpi.campaign.learning.shards import Layout
-from autodal_mpi.campaign.records import Known, Params
+from autodal_mpi.campaign.records import Known
 from autodal_mpi.parallel.team import Team
 from autodal_mpi.progress import Progress
+from autodal_mpi.search.space import Params
 from autodal_mpi.settings import Settings
 from autodal_mpi.storage.cache import Cache
 from autodal_mpi.storage.importing import import_pool

@@ -59,7 +59,7 @@ class Mixture:
 class Inputs:
     """`scale` below 1 shrinks every input, to check the benchmark itself."""
 
-    def __init__(self, data: Path, folder: Path, scale: float = 1) -> None:
+    def __init__(self, data: Path, folder: Path, scale: float) -> None:
         self.data, self.folder, self.scale = data, folder, scale
         folder.mkdir(parents=True, exist_ok=True)
 

@@ -3,13 +3,14 @@
 import numpy as np
 
 from autodal_mpi.campaign.learner import Learner, check_settings
-from autodal_mpi.campaign.records import Known, Predictions
+from autodal_mpi.campaign.records import Known
 from autodal_mpi.parallel.team import Team
 from autodal_mpi.progress import Progress
 from autodal_mpi.settings import Settings
 from autodal_mpi.storage.cache import Cache
 from autodal_mpi.storage.importing import import_pool
 from autodal_mpi.storage.options import DataOptions
+from autodal_mpi.storage.run import Predictions
 
 # Left alone, the published loss can prefer a setting that predicts badly, so accuracy is checked at a sound setting.
 SOUND = {"auto": {}, "paper": {"k": "10", "sigma": "5", "mu": "0.1"}}

@@ -9,6 +9,7 @@ from autodal_mpi.campaign.learning.auto_shard import Blend, labelled_view
 from autodal_mpi.campaign.learning.auto_space import (
     OTHER_STARTS,
     USUAL,
+    architecture_of,
     auto_space,
     members_of,
     most_neighbours,
@@ -17,12 +18,13 @@ from autodal_mpi.campaign.learning.auto_space import (
 from autodal_mpi.campaign.learning.method import Method, Outcome, Round
 from autodal_mpi.campaign.learning.shards import Layout
 from autodal_mpi.campaign.learning.worker import Worker
-from autodal_mpi.campaign.records import Evaluation, Params
+from autodal_mpi.campaign.records import Evaluation
 from autodal_mpi.model.blend import USUAL_SHARPNESS, blend_weights, fit_sharpness, softmax
 from autodal_mpi.model.forest import Forest, Tree, forest_folds, grow_trees, tree_count
 from autodal_mpi.model.labels import others_mean
 from autodal_mpi.model.losses import label_weights
 from autodal_mpi.model.members import KINDS, Choice, Lesson, Member
+from autodal_mpi.search.space import Params
 from autodal_mpi.search.warm_start import meta_features, similar_settings
 
 FIRST_EVALUATIONS, LATER_EVALUATIONS = 16, 8
@@ -141,7 +143,7 @@ def _lesson(worker: Worker, params: Params, forest: Forest | None) -> Lesson:
         targets,
         label_weights(targets, worker.balanced),
         seed,
-        (int(params.get("depth", 0)), int(params.get("units", 0))),
+        architecture_of(params),
         forest,
         forest_folds(labels.classes[labels.replicated], seed)[scored],
         encoder.code_deviations,

@@ -3,16 +3,16 @@
 import numpy as np
 
 from autodal_mpi.campaign.learning.auto_shard import SLICE_ROWS, Part, labelled_view
-from autodal_mpi.campaign.learning.auto_space import REPRESENTATION, USUAL, departure, most_neighbours
+from autodal_mpi.campaign.learning.auto_space import REPRESENTATION, USUAL, architecture_of, departure, most_neighbours
 from autodal_mpi.campaign.learning.shards import Layout, owner_of
 from autodal_mpi.campaign.learning.worker import Crew, Worker
-from autodal_mpi.campaign.records import Evaluation, Params
+from autodal_mpi.campaign.records import Evaluation
 from autodal_mpi.model.labels import capped
 from autodal_mpi.model.losses import brier, label_weights, rescaled
 from autodal_mpi.model.neural import network_held_out
 from autodal_mpi.model.spreading import held_out
 from autodal_mpi.search.pruning import projected, survivors
-from autodal_mpi.search.space import Space
+from autodal_mpi.search.space import Params, Space
 
 MOST_SLICES = 4
 SCORED_LABELS = 2048
@@ -101,6 +101,5 @@ def _loss(worker: Worker, unit: tuple[Params, Part]) -> float:
     scores = rescaled(spreading_held_out(worker, *unit, scored), targets, weights)
     if "depth" in params:
         points = labelled_view(worker, params).points()[scored]
-        architecture = int(params["depth"]), int(params["units"])
-        scores = (scores + network_held_out(points, targets, *architecture, worker.settings.seed)) / 2
+        scores = (scores + network_held_out(points, targets, *architecture_of(params), worker.settings.seed)) / 2
     return brier(scores, targets, weights)

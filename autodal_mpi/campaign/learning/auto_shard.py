@@ -8,13 +8,13 @@ import numpy as np
 from autodal_mpi.campaign.learning.auto_space import representation_of
 from autodal_mpi.campaign.learning.shards import Layout
 from autodal_mpi.campaign.learning.worker import Worker
-from autodal_mpi.campaign.records import Params
 from autodal_mpi.model.blend import softmax
 from autodal_mpi.model.encoding import View
 from autodal_mpi.model.graph import Graph, scale_free_graph
 from autodal_mpi.model.members import Member
 from autodal_mpi.model.neighbours import Lists, Neighbours, find_neighbours, finder, hosts_of, with_guests
 from autodal_mpi.model.spreading import smooth, spread, strength
+from autodal_mpi.search.space import Params
 
 SLICE_ROWS = 3072
 REMEMBERED_GUESTS, REMEMBERED_SHARDS = 1024, 48  # at most some 15 MB, which the memory estimate allows for
@@ -123,7 +123,7 @@ class Blend:
         blended = self._blend(worker, np.einsum("ik,ikc->ic", weights, scores[nearest]), view)
         around = np.einsum("ik,ikc->ci", weights, probability[nearest])
         amount = self._smoothing(worker)
-        return self._sharpened(worker, (1 - amount) * blended + amount * around), unreached[nearest].all(axis=1)
+        return self._sharpened(worker, (1 - amount) * blended + amount * around), np.all(unreached[nearest], axis=1)
 
     def points(self, worker: Worker, shard: int, places: np.ndarray) -> np.ndarray:
         return self._part(shard).view(worker, self.params).points_at(places)

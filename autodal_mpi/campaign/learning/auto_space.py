@@ -60,6 +60,11 @@ def representation_of(params: Params) -> Representation:
     return Representation(str(params["scaling"]), str(params["distance"]), max(int(params["dimensions"]), COMPONENTS))
 
 
+def architecture_of(params: Params) -> tuple[int, int]:
+    """The network's depth and width; zeros if it is no member."""
+    return int(params.get("depth", 0)), int(params.get("units", 0))
+
+
 def departure(space: Space, params: Params) -> float:
     """The cost, in wrong labels, of leaving the usual setting. Without it, a search fits the labels' noise."""
     usual = space.complete([USUAL])[0]

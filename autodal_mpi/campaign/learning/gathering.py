@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from autodal_mpi.campaign.learning.worker import Crew, Worker
-from autodal_mpi.campaign.records import Predictions
+from autodal_mpi.storage.run import Predictions
 
 RANGE_VALUES = 1 << 22
 

@@ -11,9 +11,9 @@ import numpy as np
 
 from autodal_mpi.campaign.learning.shards import Layout
 from autodal_mpi.campaign.learning.worker import Crew, Fitted
-from autodal_mpi.campaign.records import Evaluation, Params
+from autodal_mpi.campaign.records import Evaluation
 from autodal_mpi.search.run import minimise
-from autodal_mpi.search.space import Space
+from autodal_mpi.search.space import Params, Space
 
 
 @dataclass(frozen=True)

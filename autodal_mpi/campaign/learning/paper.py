@@ -8,13 +8,14 @@ import numpy as np
 from autodal_mpi.campaign.learning.method import Method, Outcome, Round
 from autodal_mpi.campaign.learning.shards import Layout, owner_of
 from autodal_mpi.campaign.learning.worker import Worker
-from autodal_mpi.campaign.records import Evaluation, Params
+from autodal_mpi.campaign.plan import PAPER_BATCH
+from autodal_mpi.campaign.records import Evaluation
 from autodal_mpi.model.graph import Graph
 from autodal_mpi.model.labels import one_hot
 from autodal_mpi.model.neighbours import find_neighbours, finder
 from autodal_mpi.model.published import Pairs, fitting, fixed_point, row_probabilities, smoothness
 from autodal_mpi.query.clusters import batch_from_clusters, entropy_term
-from autodal_mpi.search.space import Choice, Integer, Real, Space
+from autodal_mpi.search.space import Choice, Integer, Params, Real, Space
 from autodal_mpi.settings import Settings
 
 NEIGHBOURS = 100  # the largest k, and where the RBF kernel is cut off
@@ -24,7 +25,7 @@ DOUBT_FOLDS = 5
 STEPS = {"k": 2, "sigma": 5, "mu": 0.1, "h": 2}
 
 
-def paper_space(settings: Settings, batch: tuple[int, int] = (1, 30)) -> Space:
+def paper_space(settings: Settings, batch: tuple[int, int] = PAPER_BATCH) -> Space:
     space = Space(
         [
             Choice("kernel", ("knn",), on_request=("rbf",)),

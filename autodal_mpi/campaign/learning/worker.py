@@ -127,13 +127,17 @@ class Worker:
     def scores(self, shard: int) -> Scores:
         return self.store.get(f"scores {shard}", self.fit_name, Scores, lambda: self._score(shard))
 
+    def beliefs(
+        self, rows: int, of_model: Callable[[], tuple[np.ndarray, np.ndarray]]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Probabilities, and which rows no label reaches. It takes two classes for the model to have a say."""
+        classes = len(self.labels.present)
+        return of_model() if classes > 1 else (np.ones((classes, rows), np.float32), np.full(rows, not classes))
+
     def _score(self, shard: int) -> Scores:
-        rows, classes = self.model.layout.size(shard), len(self.labels.present)
-        if classes < 2:
-            probability, unreached = np.ones((classes, rows), np.float32), np.full(rows, not classes)
-        else:
-            probability, unreached = self.model.spread(self, shard)
-        emphasis = np.ones(classes, np.float32)
+        rows = self.model.layout.size(shard)
+        probability, unreached = self.beliefs(rows, lambda: self.model.spread(self, shard))
+        emphasis = np.ones(len(probability), np.float32)
         if self.balanced:
             # A random shard's class shares stand for the pool's.
             emphasis = 1 / (probability.mean(axis=1) + np.float32(1 / rows))
