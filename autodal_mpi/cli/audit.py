@@ -1,4 +1,7 @@
-"""Ask the run's oracle about a random sample, and report the predictions' accuracy with an exact 95% interval."""
+"""Report the predictions' accuracy on a random sample, with an exact 95% interval.
+
+The run's oracle labels the sample. If it has none, the sample becomes the next batch for a person.
+"""
 
 from argparse import ArgumentParser
 from typing import Any

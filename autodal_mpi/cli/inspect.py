@@ -11,7 +11,7 @@ from autodal_mpi.report.text import summary_text
 
 def add_options(parser: ArgumentParser) -> None:
     options.add_run(parser)
-    parser.add_argument("--json", action="store_true", help="print it for a program")
+    parser.add_argument("--json", action="store_true", help="print one JSON object instead of text")
 
 
 def execute(run: str, json: bool = False) -> None:
