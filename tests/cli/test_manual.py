@@ -19,13 +19,14 @@ def examples(page, language):
 
 
 def test_the_tutorial(autodal, files):
-    type(autodal)(["bash", "-euc"])(examples("tutorial.md", "sh"))
+    type(autodal)(["bash", "-euc"])(examples("tutorial.md", "sh") + examples("answers.md", "sh"))
 
     truth, summary = np.load("labelled.npz")["y"].astype(str), api.inspect("run.h5")
     assert (summary["state"], summary["spent"], summary["audits"][0]["answered"]) == ("done", 100, 100)
     assert np.mean([line["label"] for line in files.read("labels.csv")] == truth[:1700]) > 0.9
     assert np.mean([line["label"] for line in files.read("later.csv")] == truth[1700:]) > 0.85
     assert api.inspect("trial.h5")["truth"]["error"] < 0.1
+    assert api.inspect("auto.h5")["labels"] == 20
 
 
 def test_the_python_examples():
@@ -36,10 +37,56 @@ def test_the_python_examples():
     assert api.inspect("steps.h5")["labels"] == 20 and names["standing"].error < 0.15
 
 
+def test_the_examples_of_extensions(monkeypatch, blobs):
+    from autodal_mpi.campaign.learning import auto_space
+    from autodal_mpi.model.members import KINDS, Kind
+    from autodal_mpi.query.catalogue import STRATEGIES
+    from autodal_mpi.query.ranked import ranked_by
+
+    names = {"ranked_by": ranked_by}
+    exec(examples("architecture.md", "python"), names)
+    monkeypatch.setitem(STRATEGIES, "least-sure", names["LEAST_SURE"])
+    monkeypatch.setattr("autodal_mpi.search.run.create_search", lambda _, space, rng, *__: names["Nearby"](space, rng))
+    monkeypatch.setitem(KINDS, "nearest", Kind(names["tune_nearest"], names["Nearest"]))
+    monkeypatch.setattr(auto_space, "ON_REQUEST", ("nearest",))
+
+    options = {"query": "least-sure", "overrides": {"members": "nearest"}}
+    standing = api.simulate((blobs.X, blobs.y), "run.h5", budget=30, batch=10, **options)
+    summary = api.inspect("run.h5")
+    assert standing.error < 0.2 and summary["best"]["weight_nearest"] > 0 and summary["searches"][0] == 16
+
+
+def help_of(command):
+    parser = ArgumentParser()
+    importlib.import_module(f"autodal_mpi.cli.{command.replace('import', 'import_')}").add_options(parser)
+    return parser.format_help()
+
+
 def test_the_reference_names_every_option_and_no_other():
-    flags = {"--version"}
-    for name in COMMANDS:
-        parser = ArgumentParser()
-        importlib.import_module(f"autodal_mpi.cli.{name.replace('import', 'import_')}").add_options(parser)
-        flags.update(re.findall(r"--[a-z-]+", parser.format_help()))
-    assert set(re.findall(r"--[a-z][a-z-]*", (DOCS / "commands.md").read_text())) == flags - {"--output"}
+    flags = {"--version", *re.findall(r"--[a-z][a-z-]*", "\n".join(map(help_of, COMMANDS)))}
+    assert set(re.findall(r"--[a-z][a-z-]*", (DOCS / "commands.md").read_text())) == flags
+
+
+def test_the_help_names_every_query_strategy(monkeypatch):
+    from autodal_mpi.query.catalogue import STRATEGIES
+
+    monkeypatch.setenv("COLUMNS", "1000")
+    line = next(line for line in help_of("run").splitlines() if line.startswith("  --query"))
+    assert set(STRATEGIES) <= set(re.findall(r"[\w-]+", line))
+
+
+def test_the_reference_names_every_key_of_inspect():
+    summary = api.inspect(DOCS.parent / "tests/storage/version_1/run.h5")
+    table = (DOCS / "labelling.md").read_text().partition("## `inspect --json`")[2]
+    assert set(re.findall(r"`(\w+)`", " ".join(re.findall(r"^\|(.*?)\|", table, re.M)))) == set(summary)
+
+
+def test_links_lead_to_a_file_and_a_heading():
+    for page in [DOCS.parent / "README.md", *DOCS.glob("*.md")]:
+        for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            assert target.exists(), f"{page.name}: {path}"
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
+                anchors = [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
+                assert anchor in anchors, f"{page.name}: {path}#{anchor}"
