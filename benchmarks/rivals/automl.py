@@ -4,6 +4,7 @@ This script runs in its tool's own environment. auto-sklearn's has Python 3.9, s
 """
 
 import argparse
+import copy
 import os
 from typing import Any
 
@@ -38,7 +39,10 @@ def fit_autosklearn(features: np.ndarray, classes: np.ndarray, options: argparse
     print(model.sprint_statistics())
     if all("Dummy" in type(member).__name__ for _, member in model.get_models_with_weights()):
         raise RuntimeError("auto-sklearn trained no model")
-    return model.refit(features, classes)  # the search held a third of the labels out
+    try:
+        return copy.deepcopy(model).refit(features, classes)  # the search held a third of the labels out
+    except ValueError:  # some of its pipelines, such as FastICA, fail on other rows than they were found on
+        return model
 
 
 TOOLS = {"flaml": fit_flaml, "auto-sklearn": fit_autosklearn}
