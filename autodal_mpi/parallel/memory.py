@@ -29,6 +29,12 @@ def reuse_freed_memory() -> None:
         mallopt(M_TRIM_THRESHOLD, 128 << 20)
 
 
+def return_freed_memory() -> None:
+    """After work on threads that have ended: nothing would reuse what they freed."""
+    if malloc_trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        malloc_trim(0)
+
+
 def _free_on_host() -> int:
     meminfo = Path("/proc/meminfo")
     if meminfo.exists() and (kibibytes := re.search(r"MemAvailable:\s*(\d+)", meminfo.read_text())):

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from autodal_mpi.errors import InputError
+from autodal_mpi.parallel.memory import return_freed_memory
 from autodal_mpi.parallel.signals import check_stop
 from autodal_mpi.progress import Progress
 from autodal_mpi.storage import limits
@@ -49,6 +50,7 @@ def import_pool(sources: Sequence[Source], path: str | Path, options: DataOption
         with progress.bar("writing the pool", reader.rows) as bar, open(temporary, "r+b") as file:
             for rows in job.write(temporary, file.fileno()):
                 bar.advance(rows)
+    return_freed_memory()
     return Pool(path)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from autodal_mpi.campaign.learning.worker import Crew, Worker
 from autodal_mpi.storage.run import Predictions
 
-RANGE_VALUES = 1 << 22
+RANGE_VALUES = 1 << 21
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """One rank's part of the learner, and the ways in which rank 0 sets it to work."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
@@ -173,14 +172,14 @@ class Crew:
 
     def on_shards(self, label: str, function: Callable[..., Result], shards: Sequence[int], *args: Any) -> list[Result]:
         """Work on shards, each by the rank that holds it."""
-        step = self.team.size * max(self._at_once, math.ceil(len(shards) / self.team.size / 5), 4)
-        results = []
-        with self.progress.bar(label, len(shards)) as bar:
-            for first in range(0, len(shards), step):
-                wave = shards[first : first + step]
-                results += self.deal(function, wave, [shard % self.team.size for shard in wave], *args)
-                bar.advance(len(wave))
-        return results
+        ranks = [shard % self.team.size for shard in shards]
+        # Rank 0's own shards stand for all, as asking the others how far they are would make them wait for each other.
+        with self.progress.bar(label, ranks.count(0)) as bar:
+            self.team.state["bar"] = bar
+            try:
+                return self.deal(function, shards, ranks, *args)
+            finally:
+                del self.team.state["bar"]
 
 
 def _start(team: Team, pool: Pool, settings: Settings, sample: np.ndarray, cache: Cache, room: int) -> None:
@@ -196,6 +195,13 @@ def _play(
     team: Team, function: Callable[..., Result], hands: list[list[Any]], at_once: int, args: tuple[Any, ...]
 ) -> list[Result]:
     hand, worker = hands[team.rank], team.state["worker"]
+
+    def play(item: Any) -> Result:
+        result = function(worker, item, *args)
+        if bar := team.state.get("bar"):
+            bar.advance(1)
+        return result
+
     step = at_once if at_once < team.threads else max(len(hand), 1)
     waves = (hand[first : first + step] for first in range(0, len(hand), step))
-    return [result for wave in waves for result in thread_map(lambda item: function(worker, item, *args), wave)]
+    return [result for wave in waves for result in thread_map(play, wave)]
