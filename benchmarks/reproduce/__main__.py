@@ -20,6 +20,7 @@ from benchmarks.results import absolute, add_results_option, publish, stored
 REDUCTIONS = {
     "automl_seconds": "the AutoML rivals' time limit (default: 60; auto-sklearn takes at least 30)",
     "paper_evaluations": "the search budget of --method paper (default: its own)",
+    "heartbeat_evaluations": "the same, on the heartbeats and their variants alone",
     "heartbeat_rows": "use a random sample of the heartbeats",
 }
 

@@ -68,13 +68,16 @@ class Attempt:
         return self.outcome(probability, known)
 
     def settings(self) -> dict[str, Any]:
-        task = self.task
+        task, protocol = self.task, self.protocol
         settings: dict[str, Any] = {"evaluations": task.evaluations or None, "shards": task.shards or None}
         if task.rounds:
             settings["batch"] = self.batch
         if task.method == "default":
             return settings
-        settings |= {"method": "paper", "evaluations": task.evaluations or self.protocol.paper_evaluations}
+        on_beats = None if task.data in protocol.sets else protocol.heartbeat_evaluations
+        settings |= {"method": "paper", "evaluations": task.evaluations or on_beats or protocol.paper_evaluations}
+        if task.data == "noisy":
+            settings["shards"] = max(protocol.shards)  # the paper's machines
         drawn = drawn_settings(task.run) if task.method in FREED else {}
         fixed = {name: value for name, value in drawn.items() if name != FREED[task.method]}
         settings.setdefault("batch", fixed.pop("h", (1, 30)))

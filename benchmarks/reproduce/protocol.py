@@ -52,18 +52,21 @@ class Protocol:
     small_rows: int | None = None  # a random sample of at most this many
     heartbeat_rows: int | None = None
     heartbeat_rounds: int = 10
+    noisy_rounds: int = 3
     paper_evaluations: int | None = None
+    heartbeat_evaluations: int | None = None  # the same, for the heartbeats and their variants alone
     automl_seconds: int = 60
 
     def cells(self, part: str) -> list[Task]:
         """Run 0 of a part, cheapest first."""
         few, some = self.heartbeat_shares[:2]
         rounds, everyone = self.heartbeat_rounds, ("default", *KERNELS, *RIVALS)
+        one_kernel = [method for method in everyone if method != "paper-rbf"]
         ablated = ("paper-knn", *FREED)
         tasks = {
             "cells": (Task(name, m, share) for share, name, m in product(self.shares, self.sets, everyone)),
             "heartbeats": (
-                Task("heartbeats", m, share, rounds) for share, m in product(self.heartbeat_shares, everyone)
+                Task("heartbeats", m, share, rounds) for share, m in product(self.heartbeat_shares, one_kernel)
             ),
             "patients": (Task("patients", method, some, rounds) for method in SEARCHING),
             "ablation": (
@@ -75,7 +78,9 @@ class Protocol:
                 for count, name, method in product(self.iterations[::-1], self.sets, SEARCHING)
             ),
             "shards": (Task("heartbeats", m, some, rounds, shards=n) for m, n in product(SEARCHING[:2], self.shards)),
-            "noisy": (Task("noisy", method, few, rounds) for method in ("default", "aer", *AUTOML, "paper-knn")),
+            "noisy": (
+                Task("noisy", method, few, self.noisy_rounds) for method in ("default", "aer", *AUTOML, "paper-knn")
+            ),
         }
         return list(tasks[part])
 
@@ -89,6 +94,7 @@ QUICK = Protocol(
     small_rows=200,
     heartbeat_rows=400,
     heartbeat_rounds=2,
+    noisy_rounds=2,
     paper_evaluations=3,
     automl_seconds=1,
 )

@@ -10,6 +10,7 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
+from autodal_mpi.errors import Stopped
 from benchmarks.process import CORES, ONE_THREAD, SLOWS_BLAS
 from benchmarks.reproduce.methods import perform
 from benchmarks.reproduce.protocol import Protocol, Task
@@ -25,6 +26,8 @@ def attempt(protocol: Protocol, folder: Path, deadline: float, task: Task) -> bo
     if time.time() < deadline:
         try:
             record = stored(result_path(folder, task), partial(perform, task, protocol, folder))
+        except Stopped as stop:  # autodal caught a signal that was meant to end this process
+            os._exit(stop.exit_status)
         except Exception as error:  # one method's failure must not cost the other runs
             print(f"{task.name} failed: {error!r}", file=sys.stderr, flush=True)
             return False

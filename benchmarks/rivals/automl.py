@@ -12,6 +12,7 @@ import h5py
 import numpy as np
 
 BLOCK = 100_000
+POLYNOMIAL_COLUMNS = 100  # the cubes of more would take hundreds of GiB when the pool is predicted
 FEW_LABELS = 20  # below this the tools may refuse, for want of rows to validate on
 
 
@@ -30,6 +31,7 @@ def fit_autosklearn(features: np.ndarray, classes: np.ndarray, options: argparse
         time_left_for_this_task=max(options.seconds, 30),  # its own lower limit
         per_run_time_limit=max(options.seconds // 4, 10),
         memory_limit=8192,
+        exclude={"feature_preprocessor": ["polynomial"]} if features.shape[1] > POLYNOMIAL_COLUMNS else None,
         seed=options.seed,
         tmp_folder=os.path.join(os.path.dirname(options.output), "auto-sklearn"),
         initial_configurations_via_metalearning=min(25, options.evaluations - 1) if options.evaluations else 25,
@@ -38,7 +40,9 @@ def fit_autosklearn(features: np.ndarray, classes: np.ndarray, options: argparse
     model.fit(features, classes)
     print(model.sprint_statistics())
     if all("Dummy" in type(member).__name__ for _, member in model.get_models_with_weights()):
-        raise RuntimeError("auto-sklearn trained no model")
+        if "Success" not in model.cv_results_["status"]:
+            raise RuntimeError("auto-sklearn trained no model")
+        return None  # none beat a constant guess
     try:
         return copy.deepcopy(model).refit(features, classes)  # the search held a third of the labels out
     except ValueError:  # some of its pipelines, such as FastICA, fail on other rows than they were found on
@@ -61,17 +65,19 @@ def main() -> None:
     known = np.load(options.known)
     rows = np.flatnonzero(known >= 0)
     seen, classes = np.unique(known[rows], return_inverse=True)
-    refused = False
+    probability = None
     with h5py.File(options.pool) as file:
         features = file["X"]
         try:
-            model = TOOLS[options.tool](features[rows], classes, options)
-            blocks = [model.predict_proba(features[start : start + BLOCK]) for start in range(0, len(known), BLOCK)]
-            probability = np.concatenate(blocks).reshape(len(known), len(seen))
+            if (model := TOOLS[options.tool](features[rows], classes, options)) is not None:
+                starts = range(0, len(known), BLOCK)
+                blocks = [model.predict_proba(features[start : start + BLOCK]) for start in starts]
+                probability = np.concatenate(blocks).reshape(len(known), len(seen))
         except (ValueError, RuntimeError, AssertionError, IndexError):
             if len(rows) >= FEW_LABELS and len(seen) > 1:
                 raise
-            refused, probability = True, np.tile(np.bincount(classes) / len(rows), (len(known), 1))
+    if refused := probability is None:
+        probability = np.tile(np.bincount(classes) / len(rows), (len(known), 1))
     np.savez(options.output, seen=seen, probability=probability, refused=refused)
 
 
