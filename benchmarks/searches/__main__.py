@@ -85,7 +85,8 @@ def summary(runs: Runs, pools: int) -> str:
     target = np.median(curves.pop(REFERENCE)[..., -1], axis=0)
     medians = np.array([np.median(curve, axis=0) for curve in curves.values()])
     at = np.array(BUDGETS) - 1
-    wins = (medians[..., at] <= medians[..., at].min(axis=0)).sum(axis=1)
+    lowest = medians[..., at] <= medians[..., at].min(axis=0)
+    wins = (lowest & (lowest.sum(axis=0) == 1)).sum(axis=1)  # a tie is no win
     rows = []
     for name, median, won in zip(curves, medians, wins, strict=True):
         reached = median <= target[:, None]
