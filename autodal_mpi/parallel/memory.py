@@ -9,7 +9,7 @@ from autodal_mpi.parallel import cgroups
 from autodal_mpi.parallel.environment import count_in
 from autodal_mpi.parallel.team import Team
 
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8
 
 
 def available_per_rank(team: Team) -> int:
@@ -27,10 +27,11 @@ def reuse_freed_memory() -> None:
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(M_MMAP_THRESHOLD, 32 << 20)
         mallopt(M_TRIM_THRESHOLD, 128 << 20)
+        mallopt(M_ARENA_MAX, 1)  # or each thread would keep that much for itself
 
 
 def return_freed_memory() -> None:
-    """After work on threads that have ended: nothing would reuse what they freed."""
+    """After work whose arrays were of other sizes than the later ones."""
     if malloc_trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         malloc_trim(0)
 

@@ -8,6 +8,7 @@ import hashlib
 import json
 import tempfile
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,7 +27,7 @@ from autodal_mpi.storage.pool import Pool
 from autodal_mpi.storage.pool_file import Layout, lay_out
 from autodal_mpi.storage.ranges import Ranges
 from autodal_mpi.storage.schema import NUMBER, UNUSED
-from autodal_mpi.storage.sorting import Scratch, Sorter, Spans, as_bytes, scramble
+from autodal_mpi.storage.sorting import Scratch, Sorter, Span, as_bytes, scramble
 from autodal_mpi.storage.streaming import map_ahead
 from autodal_mpi.storage.tables.reader import Block, Reader
 from autodal_mpi.storage.tables.sources import Source, open_reader
@@ -35,12 +36,16 @@ EXACT_CELLS = 1 << 23  # up to this size a pool also keeps its numbers unrounded
 MERGE_CELLS = 1 << 22
 _MEDIAN_ROWS, _MEDIAN_CELLS = 4096, 1 << 22
 _STEPS = 1000
+_SHUFFLE_FILES = 8
 
 
 def import_pool(sources: Sequence[Source], path: str | Path, options: DataOptions, progress: Progress) -> Pool:
     reader = open_reader(sources, options)
-    with replacing(path) as temporary, tempfile.TemporaryFile(dir=temporary.parent) as scratch:
-        job = _Import(reader, Scratch(scratch))
+    with replacing(path) as temporary, ExitStack() as files:
+        scratches = (
+            files.enter_context(tempfile.TemporaryFile(dir=temporary.parent)) for _ in range(1 + _SHUFFLE_FILES)
+        )
+        job = _Import(reader, *map(Scratch, scratches))
         with progress.bar("reading the data", _STEPS) as bar:
             done = 0.0
             for share in map_ahead(job.set_aside, map(job.take_in, reader.blocks())):
@@ -62,15 +67,15 @@ class _Piece(NamedTuple):
 
 
 class _Import:
-    def __init__(self, reader: Reader, scratch: Scratch) -> None:
+    def __init__(self, reader: Reader, scratch: Scratch, *for_shuffling: Scratch) -> None:
         self.reader, self.schema, self.scratch = reader, reader.schema, scratch
         self.ranges = Ranges(len(reader.inputs))
         self.labels = LabelColumn(self.schema.label or "", self.schema.options.unknown, reader.place)
-        self.shuffle = Sorter(scratch)
+        self.shuffle = Sorter(*for_shuffling)
         self.exact: list[np.ndarray] = []
         self.carried: dict[str, Carried] = {}
         self.shown = Carried(scratch)
-        self.ids = IdIndex(scratch, lambda row: f"{reader.place(row)}, column {self.schema.id!r}")
+        self.ids = IdIndex(scratch, lambda row: f"{reader.place(row)}, column {reader.schema.id!r}")
 
     def take_in(self, block: Block) -> _Piece:
         """The part of the first pass that has to go in order."""
@@ -122,21 +127,22 @@ class _Import:
         for name, column in carried.items():
             column.write(name, datasets)
 
-        def write_block(spans: Spans) -> tuple[int, np.ndarray, np.ndarray, np.ndarray]:
-            slot, (_, rows, codes, values) = self.shuffle.merge(spans)
+        def write_block(span: Span) -> tuple[Span, np.ndarray, np.ndarray, np.ndarray]:
+            slot, (_, rows, codes, values) = self.shuffle.merge(span)
             values, codes = self.reader.recode(values), self.label_lookup[codes]
             features = (values if plain else schema.encode(values)).astype(dtype, copy=False)
             for name, array in (("features", features), ("row", rows), ("label", codes)):
                 datasets[name].write(slot, array)
-            return slot, rows, codes, features
+            return span, rows, codes, features
 
         encoding = [count, width, dtype.name, self.ids.digest(), [(c.offset, c.categories) for c in schema.learnt]]
         data_hash, label_hash = (hashlib.sha256(json.dumps(part).encode()) for part in (encoding, self.label_counts))
         inverse = Sorter(self.scratch)
-        for slot, rows, codes, features in map_ahead(write_block, self.shuffle.plan(block_rows)):
+        for span, rows, codes, features in map_ahead(write_block, self.shuffle.plan(block_rows)):
+            self.shuffle.forget_before(span)
             data_hash.update(as_bytes(features))
             label_hash.update(as_bytes(codes))
-            inverse.add(rows.astype(np.uint64) * np.uint64((2**64 - 1) // count), np.arange(slot, slot + len(rows)))
+            inverse.add(rows.astype(np.uint64) * np.uint64((2**64 - 1) // count), span.start + np.arange(len(rows)))
             yield len(rows)
         datasets["slot"].fill(slots for _, (_, slots) in map_ahead(inverse.merge, inverse.plan(MERGE_CELLS // 8)))
         datasets["header"].write(0, np.array([header]))

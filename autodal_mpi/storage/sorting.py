@@ -1,4 +1,4 @@
-"""Holding and sorting more rows than fit in memory, in an unnamed scratch file that no crash can leave behind."""
+"""Holding and sorting more rows than fit in memory, in unnamed scratch files that no crash can leave behind."""
 
 import math
 import os
@@ -6,17 +6,23 @@ import threading
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import IO
+from typing import IO, NamedTuple
 
 import numpy as np
 
 from autodal_mpi.parallel.signals import check_stop
 
-Spans = tuple[np.ndarray, np.ndarray]  # where a block starts and stops in each sorted run
-
 RANGE_BITS = 12
 RANGES = 1 << RANGE_BITS
 _RANGE_STARTS = np.arange(RANGES, dtype=np.uint64) << np.uint64(64 - RANGE_BITS)
+
+
+class Span(NamedTuple):
+    """A block of the sorted order."""
+
+    first: int  # of its ranges of keys
+    stop: int
+    start: int  # the number of rows before it
 
 
 def scramble(numbers: np.ndarray) -> np.ndarray:
@@ -88,35 +94,60 @@ class Scratch:
         stored.write(0, array)
         return stored
 
+    def clear(self) -> None:
+        os.ftruncate(self._descriptor, 0)
+
+
+class _Run(NamedTuple):
+    """Sorted rows, all within one scratch file's share of the ranges of keys."""
+
+    share: int
+    cuts: np.ndarray  # where each of those ranges starts
+    arrays: list[Stored]
+
 
 class Sorter:
-    """Sorts rows by evenly spread 64-bit keys. Each row is written once and read once. Threads may add at once."""
+    """Sorts rows by evenly spread 64-bit keys. Each row is written once and read once. Threads may add at once.
 
-    def __init__(self, scratch: Scratch) -> None:
-        self._scratch = scratch
-        self._runs: list[tuple[np.ndarray, list[Stored]]] = []  # where each range of keys starts, and the arrays
+    Each scratch file takes an equal share of the keys, so that it can be cleared before the merging ends.
+    """
+
+    def __init__(self, *scratches: Scratch) -> None:
+        self._scratches, self._ranges = scratches, RANGES // len(scratches)
+        self._runs: list[_Run] = []
 
     def add(self, keys: np.ndarray, *arrays: np.ndarray) -> None:
         order = np.argsort(keys)
-        keys = keys[order]
-        cuts = np.append(np.searchsorted(keys, _RANGE_STARTS), len(keys)).astype(np.int32)
-        stored = [self._scratch.put(keys), *(self._scratch.put(array.take(order, 0)) for array in arrays)]
-        self._runs.append((cuts, stored))
+        cuts = np.append(np.searchsorted(keys[order], _RANGE_STARTS), len(keys)).astype(np.int32)
+        for share, scratch in enumerate(self._scratches):
+            own = cuts[share * self._ranges : (share + 1) * self._ranges + 1]
+            stored = [scratch.put(array.take(order[own[0] : own[-1]], 0)) for array in (keys, *arrays)]
+            self._runs.append(_Run(share, own - own[0], stored))
 
-    def plan(self, block_rows: int) -> list[Spans]:
+    def plan(self, block_rows: int) -> list[Span]:
         """Cut the sorted order into blocks of about `block_rows`, which never split a key."""
-        step = max(1, RANGES * block_rows // sum(int(cuts[-1]) for cuts, _ in self._runs))
-        edges = np.array([cuts[[*range(0, RANGES, step), RANGES]] for cuts, _ in self._runs], np.int64).T
-        return [(starts, stops) for starts, stops in pairwise(edges) if (starts < stops).any()]
+        counts = np.zeros((len(self._scratches), self._ranges), np.int64)
+        for run in self._runs:
+            counts[run.share] += np.diff(run.cuts)
+        starts = np.append(0, counts.cumsum()).tolist()
+        edges = pairwise([*range(0, RANGES, max(1, RANGES * block_rows // starts[-1])), RANGES])
+        return [Span(first, stop, starts[first]) for first, stop in edges if starts[first] < starts[stop]]
 
-    def merge(self, spans: Spans) -> tuple[int, list[np.ndarray]]:
+    def merge(self, span: Span) -> tuple[int, list[np.ndarray]]:
         """Where a block starts in the sorted order, and its keys and arrays."""
         check_stop()
-        arrays = [_joined(parts, *spans) for parts in zip(*(stored for _, stored in self._runs), strict=True)]
-        if len(self._runs) > 1:
-            order = np.argsort(arrays[0])
-            arrays = [array.take(order, 0) for array in arrays]
-        return int(spans[0].sum()), arrays
+        runs = [run for run in self._runs if span.first // self._ranges <= run.share <= (span.stop - 1) // self._ranges]
+        ends = [
+            [run.cuts[min(max(end - run.share * self._ranges, 0), self._ranges)] for run in runs] for end in span[:2]
+        ]
+        arrays = [_joined(parts, *np.array(ends)) for parts in zip(*(run.arrays for run in runs), strict=True)]
+        order = np.argsort(arrays[0])
+        return span.start, [array.take(order, 0) for array in arrays]
+
+    def forget_before(self, span: Span) -> None:
+        """Give back the disk of the blocks before this one."""
+        for scratch in self._scratches[: span.first // self._ranges]:
+            scratch.clear()
 
 
 def _joined(parts: tuple[Stored, ...], starts: np.ndarray, stops: np.ndarray) -> np.ndarray:

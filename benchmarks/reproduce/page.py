@@ -8,7 +8,7 @@ from benchmarks.reproduce.protocol import ABNORMAL, DELAYS, FREED, Protocol, Tas
 from benchmarks.results import markdown_table
 
 KEY = """Cells give the mean in percent, its 95% interval and the number of runs.
-A star marks a tool that refused so few labels or found no model in some run, and was given the commonest label there."""
+A star marks a tool that refused so few labels or found no model in some run, and got the commonest label there."""
 
 
 def describe(cell: Task) -> str:

@@ -1,6 +1,7 @@
 """The timed jobs. Each gets an empty folder, so that no run finds an earlier one's neighbours."""
 
 import csv
+import os
 import re
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -88,6 +89,8 @@ class Jobs:
         self, pool: Callable[[], Path], folder: Path, ranks: int = CORES, variables: Mapping[str, str] | None = None
     ) -> Figures:
         command = autodal("simulate", pool(), "--budget", self.budget, "--batch", BATCH, ranks=ranks)
+        if ranks < CORES:  # or reading the data would spill onto the idle cores
+            command = ["taskset", "--cpu-list", ",".join(map(str, sorted(os.sched_getaffinity(0))[:ranks])), *command]
         return scored(command, pool(), folder, variables) | round_costs(folder)
 
     def peer_campaign(self, name: str, pool: Callable[[], Path], folder: Path) -> Figures:

@@ -55,9 +55,10 @@ def _fit(round: Round) -> Outcome:
             evaluations = objective.evaluations
             state |= {"best": best, "searched_at": count}
         with round.phase("members"):
-            forest = _grow_forest(round, state["best"])
+            forest = _forest(round, state["best"])
             if evaluations or new_classes or (round.may_search and _grown(count, state["weighed_at"], 1.1)):
-                state |= _weigh(round, state["best"], forest)[0] | {"weighed_at": count, "classes": classes}
+                weighed, _ = worker.memo("weighed", lambda: _weigh(round, state["best"]))
+                state |= weighed | {"weighed_at": count, "classes": classes}
             members = _fit_members(round, state, forest)
     weights = state["weights"]
     model = Blend(round.layout, state["best"], most_neighbours(space), members, weights, state["sharpness"])
@@ -72,8 +73,12 @@ def _grown(labels: int, before: int, factor: float) -> bool:
 
 def _held_out(round: Round, outcome: Outcome) -> tuple[np.ndarray, np.ndarray]:
     worker, state = round.crew.worker, outcome.state
-    scores = _weigh(round, state["best"], _grow_forest(round, state["best"]), state)[1]
+    _, scores = worker.memo("weighed", lambda: _weigh(round, state["best"], state))
     return worker.labels.replicated[scored_labels(worker)], softmax(state["sharpness"] * scores.T).T
+
+
+def _forest(round: Round, params: Params) -> Forest | None:
+    return round.crew.worker.memo("forest", lambda: _grow_forest(round, params))
 
 
 def _grow_forest(round: Round, params: Params) -> Forest | None:
@@ -86,11 +91,9 @@ def _grow_forest(round: Round, params: Params) -> Forest | None:
     return Forest(trees, worker.labels.targets(worker.labels.replicated).mean(axis=0))
 
 
-def _weigh(
-    round: Round, params: Params, forest: Forest | None, given: dict[str, Any] | None = None
-) -> tuple[dict[str, Any], np.ndarray]:
+def _weigh(round: Round, params: Params, given: dict[str, Any] | None = None) -> tuple[dict[str, Any], np.ndarray]:
     """The members' settings and weights, unless those are `given`, and the blend's scores for held-out labels."""
-    worker = round.crew.worker
+    worker, forest = round.crew.worker, _forest(round, params)
     names = [name for name in members_of(worker.settings) if not given or given["weights"][name]]
     order = sorted(names, key=lambda name: name not in KINDS)  # the slow ones go to different ranks
     choices = given["choices"] if given else {}
@@ -98,7 +101,7 @@ def _weigh(
     targets = worker.labels.targets(worker.labels.replicated[scored_labels(worker)])
     held_out = {name: tuned[name][1] for name in names}
     weights = given["weights"] if given else blend_weights(held_out, targets, label_weights(targets, worker.balanced))
-    scores = others_mean(targets) + sum(weights[name] * held_out[name] for name in names)
+    scores = others_mean(targets) + sum(weights[name] * held_out[name] for name in names if weights[name])
     choices = {name: choice for name, (choice, _) in tuned.items()}
     return {"weights": weights, "choices": choices, "sharpness": fit_sharpness(scores, targets)}, scores
 
