@@ -15,6 +15,7 @@ from benchmarks.rivals.graph import links, one_hot
 LINKS = 3
 SMOOTHNESS, RIDGE = 0.01, 1e-6
 FINEST, COARSEST = 8000, 500
+AT_ONCE = 20_000  # candidates: among noisy rows, one anchor can have a million children
 
 
 def layer_sizes(rows: int) -> np.ndarray:
@@ -83,7 +84,8 @@ class Aer:
         while len(batch) < size:  # again only if there are fewer candidates than the batch has rows
             self.open_asked()
             rows = self.row_of[self.candidates]
-            gains = self.impact(rows).clip(0) ** mean * below[self.candidates] ** (1 - mean)
+            impacts = np.concatenate([self.impact(part) for part in np.array_split(rows, 1 + len(rows) // AT_ONCE)])
+            gains = impacts.clip(0) ** mean * below[self.candidates] ** (1 - mean)
             batch += list(dict.fromkeys(rows[np.argsort(-gains)]))[: size - len(batch)]
             self.asked[batch] = True
         return np.array(batch)
