@@ -1,12 +1,12 @@
 """From neighbour lists to the normalised symmetric graph, and walks over it."""
 
 import numpy as np
+from numba.extending import register_jitable
 
 from autodal_mpi.kernels.compiling import kernel
-from autodal_mpi.kernels.lanes import inlined
 
 
-@inlined
+@register_jitable
 def _entry(weight: float, scale: float, other_scale: float) -> float:
     """Of S. The order of the product keeps it finite, and the same from both ends."""
     value = weight * max(scale, other_scale) * min(scale, other_scale)
