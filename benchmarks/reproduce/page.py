@@ -9,6 +9,13 @@ from benchmarks.results import markdown_table
 
 KEY = """Cells give the mean in percent, its 95% interval and the number of runs.
 A star marks a tool that refused so few labels or found no model in some run, and got the commonest label there."""
+FIGURES = {
+    "Accuracy on the small sets": ("figure-2", "figure-3"),
+    "Accuracy by evaluations": ("figure-4",),
+    "Precision-recall areas": ("figure-5",),
+    "The noisy variants": ("figure-5-noisy",),
+    "Accuracy in the ablation": ("ablation",),
+}
 
 
 def describe(cell: Task) -> str:
@@ -62,4 +69,6 @@ def page(measured: Measured) -> str:
         "Accuracy in the ablation": accuracies(measured, "ablation", (*FREED, "paper-knn")),
         "Cost": costs(measured),
     }
+    for title, names in FIGURES.items():
+        sections[title] += "".join(f"\n![{name.replace('-', ' ')}]({name}.png)\n" for name in names)
     return "# The paper's claims, measured\n" + "".join(f"\n## {title}\n\n{text}" for title, text in sections.items())
