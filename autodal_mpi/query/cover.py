@@ -59,8 +59,8 @@ def _chances(falling: np.ndarray, total: float) -> np.ndarray:
 
 
 def _batch(candidates: Candidates, request: Request, rng: np.random.Generator) -> np.ndarray:
-    # A model that rests on few labels changes with each answer, so it may not plan far ahead.
-    horizon = max(request.labels // 2, 2, request.low) if request.labels else request.high
+    # A model that rests on a few arbitrary labels changes with each answer, so it may not plan far ahead.
+    horizon = max(request.labels // 2, 2, request.low) if request.given else request.high
     count = min(request.high, horizon, len(candidates.values))
     if candidates.probability.shape[1] == 1 and request.labels >= AGREEING_LABELS:
         return _unusual_rows(candidates, count, rng)

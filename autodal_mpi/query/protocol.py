@@ -16,6 +16,7 @@ class Request:
     labels: int  # how many are known
     smoothness: float  # spreading's share of the blend
     balanced: bool
+    given: bool  # some labels were not chosen by a strategy, so they may miss whole clusters
 
 
 @dataclass(frozen=True)

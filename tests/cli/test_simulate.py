@@ -210,7 +210,7 @@ def test_the_costs_of_a_round_are_parts_of_its_time(blobs, files):
     assert summary["phases"]["propose"] < summary["alone"] < summary["seconds"]
 
 
-def test_an_automatic_batch_adds_at_most_half_as_many_labels_again(blobs, files):
+def test_after_given_labels_an_automatic_batch_adds_at_most_half_as_many_again(blobs, files):
     api.simulate((blobs.X, blobs.y), "run.h5", budget=60, initial=1, evaluations=2)
     labels, batches = (files.get("run.h5", f"rounds/{name}") for name in ("labels", "batch"))
     assert (batches <= np.maximum(labels // 2, 2)).all() and batches.max() > 4

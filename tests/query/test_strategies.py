@@ -23,7 +23,7 @@ def ask(name, probability, low, high, points=None, unreached=None, seed=0, shard
     points = rng.normal(size=(rows, 2)).astype(np.float32) if points is None else points
     unreached = np.zeros(rows, bool) if unreached is None else unreached
     labels = 10 * probability.shape[1]
-    request, listed, values = Request(low, high, rows, labels, 0.5, False), [], []
+    request, listed, values = Request(low, high, rows, labels, 0.5, False, False), [], []
     for shard in np.array_split(np.arange(rows), shards):
         places, worth = strategy.shortlist(Beliefs(probability[shard].T, unreached[shard]), request, rng)
         listed.append(shard[places])

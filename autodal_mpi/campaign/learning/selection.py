@@ -35,7 +35,8 @@ def select(
     shards = [shard for shard, rows in open_rows.items() if rows]
     if not shards:
         return np.zeros(0, np.int64), np.zeros(0, np.int32), np.zeros(0, np.float32)
-    request = Request(*sizes, int(sum(open_rows.values())), len(labels.slots), smoothness, worker.balanced)
+    given = len(labels.slots) > 0 and labels.chosen_share < 1
+    request = Request(*sizes, int(sum(open_rows.values())), len(labels.slots), smoothness, worker.balanced, given)
     shortlists = crew.on_shards("select", _shortlist, shards, strategy, request, round, closed)
     slots, rows, values, probability, classes, points = map(np.concatenate, zip(*shortlists, strict=True))
     labelled = others = points[:0]
