@@ -8,11 +8,6 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Literal, TypeVar, Unpack
 
-from autodal_mpi.campaign import advancing
-from autodal_mpi.campaign import export as exporting
-from autodal_mpi.campaign.advancing import Standing
-from autodal_mpi.campaign.export import Table
-from autodal_mpi.campaign.files import check_output, write_text
 from autodal_mpi.campaign.job import Job
 from autodal_mpi.campaign.keywords import (
     Answers,
@@ -28,7 +23,12 @@ from autodal_mpi.campaign.keywords import (
     data_options,
     sources_of,
 )
+from autodal_mpi.commands import advancing
+from autodal_mpi.commands import export as exporting
+from autodal_mpi.commands.advancing import Standing
+from autodal_mpi.commands.export import NamedColumns
 from autodal_mpi.errors import AutodalError, InputError, Stopped
+from autodal_mpi.labels.files import check_output, write_text
 from autodal_mpi.parallel.team import lead
 from autodal_mpi.storage import runfile
 
@@ -104,7 +104,7 @@ def export(
     what: Literal["labels", "doubts", "search", "optuna"] = "labels",
     data: Data = None,
     **options: Unpack[Working],
-) -> Table:
+) -> NamedColumns:
     """Write a table to `output`, or with no `output` return its columns by name."""
     keywords = checked(options, Working, data=data)
     return _work(run, keywords, lambda job: exporting.export(job, what, output, keywords))
@@ -112,7 +112,7 @@ def export(
 
 def predict(
     run: FilePath, new: Data, output: FilePath | None = None, *, data: Data = None, **options: Unpack[Predicting]
-) -> Table:
+) -> NamedColumns:
     """Label rows that were not in the pool. The table is written or returned as by `export`."""
     keywords = checked(options, Predicting, data=data)
     return _work(run, keywords, lambda job: exporting.predict(job, sources_of(new), output, keywords))
@@ -142,7 +142,7 @@ def import_data(data: Data, output: FilePath, *, quiet: bool = False, **options:
     keywords = checked(options, Reading, quiet=quiet)
 
     def write(job: Job) -> None:
-        from autodal_mpi.storage.importing import import_pool
+        from autodal_mpi.ingest.importing import import_pool
 
         check_output(Path(output), sources_of(data))
         pool = import_pool(sources_of(data), Path(output), data_options(keywords), job.progress)

@@ -13,10 +13,10 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
 
-from autodal_mpi.campaign.learning.auto_space import USUAL, auto_space, most_neighbours, representation_of
-from autodal_mpi.campaign.learning.shards import Layout
-from autodal_mpi.campaign.learning.worker import SAMPLE_ROWS
-from autodal_mpi.model.encoding import Encoder
+from autodal_mpi.features.encoding import Encoder
+from autodal_mpi.learner.auto_space import USUAL, auto_space, most_neighbours, representation_of
+from autodal_mpi.learner.shards import Layout
+from autodal_mpi.learner.worker import SAMPLE_ROWS
 from autodal_mpi.model.graph import Graph, scale_free_graph
 from autodal_mpi.model.neighbours import Neighbours, find_neighbours, nearest_in
 from autodal_mpi.model.solver import MOST_ITERATIONS, Clamp, solve

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from autodal_mpi.campaign.files import RunFiles
 from autodal_mpi.campaign.keywords import FilePath, OracleFunction, memory_of
-from autodal_mpi.campaign.plan import Plan
+from autodal_mpi.labels.files import RunFiles
 from autodal_mpi.parallel.team import Team
 from autodal_mpi.progress import Progress
+from autodal_mpi.storage.plan import Plan
 
 
 @dataclass(frozen=True)

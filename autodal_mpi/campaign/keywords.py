@@ -10,14 +10,14 @@ from typing import Any, NamedTuple, Protocol, TypedDict
 
 import numpy as np
 
-from autodal_mpi.campaign.plan import SELF
 from autodal_mpi.errors import InputError
 from autodal_mpi.settings import Settings
 from autodal_mpi.storage import runfile
 from autodal_mpi.storage.options import DataOptions
+from autodal_mpi.storage.plan import SELF
 
 FilePath = str | os.PathLike[str]
-Names = str | Iterable[object]  # "a,b" or ["a", "b"]
+NameList = str | Iterable[object]  # "a,b" or ["a", "b"]
 Data = Any  # a path, a list of paths, an array, (X, y), {"X": ..., "y": ...} or a data frame
 
 
@@ -47,11 +47,11 @@ class Reading(TypedDict, total=False):
 
     label: str
     id: str
-    features: Names
-    keep: Names
+    features: NameList
+    keep: NameList
     show: str
-    text: Names
-    unknown: Names
+    text: NameList
+    unknown: NameList
     no_header: bool
     decimal: str
     dates: str
@@ -87,7 +87,7 @@ class Steering(Working, total=False):
 
     batch: int | str | tuple[int, int]
     settle: float
-    classes: Names
+    classes: NameList
     oracle: str | OracleFunction
     oracle_jobs: int
     oracle_timeout: float
@@ -137,7 +137,7 @@ def answers_of(answers: Answers) -> Path | Mapping[Any, Any]:
     return labels
 
 
-def names_of(names: Names) -> tuple[str, ...]:
+def names_of(names: NameList) -> tuple[str, ...]:
     parts = next(csv.reader([names], skipinitialspace=True), []) if isinstance(names, str) else names
     return tuple(str(part).strip() for part in parts)
 

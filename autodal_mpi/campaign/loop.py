@@ -10,15 +10,15 @@ from collections.abc import Callable
 
 import numpy as np
 
-from autodal_mpi.campaign import queries_file
-from autodal_mpi.campaign.audit import start_audit
+from autodal_mpi.campaign.asking import Oracles
 from autodal_mpi.campaign.job import Job
 from autodal_mpi.campaign.model import Model
-from autodal_mpi.campaign.oracles import Oracles
-from autodal_mpi.campaign.plan import SELF, Plan
 from autodal_mpi.errors import InputError, Stopped
+from autodal_mpi.labels import queries_file
+from autodal_mpi.labels.audits import start_audit
 from autodal_mpi.storage import runfile
 from autodal_mpi.storage.lease import Lease
+from autodal_mpi.storage.plan import SELF, Plan
 from autodal_mpi.storage.pool import Pool
 from autodal_mpi.storage.run import Doubts, LastFit, Map, Questions, Run
 

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from autodal_mpi.campaign.job import Job
-from autodal_mpi.campaign.plan import Plan
-from autodal_mpi.campaign.records import Fit, Known
 from autodal_mpi.errors import InputError
+from autodal_mpi.learner.records import Fit, Known
 from autodal_mpi.storage.cache import Cache
+from autodal_mpi.storage.plan import Plan
 from autodal_mpi.storage.pool import Pool
 from autodal_mpi.storage.run import Run
 
 if TYPE_CHECKING:
-    from autodal_mpi.campaign.learner import Learner
+    from autodal_mpi.learner.learner import Learner
 
 _RANKS_LISTED = 32
 _SHARDS_LISTED = 12
@@ -28,7 +28,7 @@ class Model:
 
     @cached_property
     def learner(self) -> "Learner":
-        from autodal_mpi.campaign.learner import Learner
+        from autodal_mpi.learner.learner import Learner
 
         job = self._job
         cache = Cache(job.files.cache.absolute())
@@ -59,7 +59,7 @@ class Model:
         self.scored_everywhere = everywhere
 
     def confusion(self) -> np.ndarray:
-        from autodal_mpi.campaign.truth import confusion
+        from autodal_mpi.oracles.truth import confusion
 
         return confusion(self.learner)
 

@@ -41,7 +41,7 @@ def main() -> int:
     # at exit, takes much of a short command.
     gc.set_threshold(20_000, 100, 1000)
     sys.meta_path.insert(0, _WithoutPandas())
-    status = run_command(lambda: _dispatch(words), preload=["autodal_mpi.campaign.learner"] if learns else [])
+    status = run_command(lambda: _dispatch(words), preload=["autodal_mpi.learner.learner"] if learns else [])
     gc.collect()  # HDF5 crashes at exit if the remains of a file that failed to open are still about
     gc.freeze()
     return status

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from autodal_mpi.kernels.compiling import kernel
-from autodal_mpi.kernels.lanes import (
+from autodal_mpi.kernels.simd import (
     WIDE,
     add,
     below,

@@ -3,7 +3,7 @@
 import numpy as np
 
 from autodal_mpi.kernels.compiling import kernel
-from autodal_mpi.kernels.lanes import WIDE, larger, load, multiply_add, smaller, splat, store, subtract
+from autodal_mpi.kernels.simd import WIDE, larger, load, multiply_add, smaller, splat, store, subtract
 
 
 @kernel

@@ -3,7 +3,7 @@
 import numpy as np
 
 from autodal_mpi.kernels.compiling import kernel
-from autodal_mpi.kernels.lanes import add, below, load, multiply, multiply_add, ratio, splat, store, subtract
+from autodal_mpi.kernels.simd import add, below, load, multiply, multiply_add, ratio, splat, store, subtract
 
 
 @kernel

@@ -3,7 +3,7 @@
 import numpy as np
 
 from autodal_mpi.kernels.compiling import kernel
-from autodal_mpi.kernels.lanes import at_most, count_bits
+from autodal_mpi.kernels.simd import at_most, count_bits
 
 WORDS = 8
 BLOCK = 64 * WORDS

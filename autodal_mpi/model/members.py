@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from autodal_mpi.model.encoding import COMPONENTS, View
+from autodal_mpi.features.encoding import COMPONENTS, View
 from autodal_mpi.model.forest import Forest
 from autodal_mpi.model.losses import brier
 from autodal_mpi.model.metrics import Discriminant, Focus

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from autodal_mpi.features.encoding import View
 from autodal_mpi.kernels.distances import TILE
-from autodal_mpi.kernels.lanes import aligned_zeros
-from autodal_mpi.model.encoding import View
+from autodal_mpi.kernels.simd import aligned_zeros
 from autodal_mpi.model.labels import centred
 
 FOCUS_FEATURES = 32

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from autodal_mpi.kernels.distances import TILE, keep_nearest
-from autodal_mpi.kernels.lanes import as_tiles
+from autodal_mpi.kernels.simd import as_tiles
 from autodal_mpi.parallel.threads import thread_map
 
 EXACT_ROWS = 8192

@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 
-from autodal_mpi.model.encoding import View
+from autodal_mpi.features.encoding import View
 from autodal_mpi.model.labels import others_mean, stratified_folds
 
 FOLDS = 3

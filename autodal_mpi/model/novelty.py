@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from autodal_mpi.model.encoding import unit_rows
+from autodal_mpi.features.encoding import unit_rows
+from autodal_mpi.features.scaling import Scaling
 from autodal_mpi.model.neighbours import find_neighbours, nearest_in
-from autodal_mpi.model.scaling import Scaling
 
 FIRST_LANDMARKS = 256  # most rows are near one of these, and need not meet the others
 

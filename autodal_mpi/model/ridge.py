@@ -6,9 +6,9 @@ scikit-learn's KernelRidge has no leave-one-out scores, and predicts through a r
 import numpy as np
 import scipy  # it loads `linalg` only when that is first used
 
+from autodal_mpi.features.encoding import View
 from autodal_mpi.kernels.distances import GROUP, TILE, kernel_sums
-from autodal_mpi.kernels.lanes import aligned_zeros
-from autodal_mpi.model.encoding import View
+from autodal_mpi.kernels.simd import aligned_zeros
 from autodal_mpi.model.labels import centred, others_mean
 from autodal_mpi.model.metrics import Discriminant, Focus
 

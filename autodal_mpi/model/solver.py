@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from autodal_mpi.kernels.lanes import NARROW, WIDE, aligned_zeros
+from autodal_mpi.kernels.simd import NARROW, WIDE, aligned_zeros
 from autodal_mpi.kernels.solve import conjugate_gradients
 from autodal_mpi.model.graph import Graph
 from autodal_mpi.parallel.threads import thread_map

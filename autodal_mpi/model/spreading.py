@@ -5,7 +5,7 @@ A score is an offset from the labels' class shares: it fades to zero far from ev
 
 import numpy as np
 
-from autodal_mpi.kernels.lanes import WIDE
+from autodal_mpi.kernels.simd import WIDE
 from autodal_mpi.model.graph import Graph
 from autodal_mpi.model.labels import centred, others_mean, stratified_folds
 from autodal_mpi.model.solver import Clamp, solve

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from autodal_mpi.kernels.cover import greedy_cover
-from autodal_mpi.kernels.lanes import WIDE, aligned_zeros
+from autodal_mpi.kernels.simd import WIDE, aligned_zeros
 from autodal_mpi.model.graph import scale_free_graph
 from autodal_mpi.model.neighbours import find_neighbours, nearest_in
 from autodal_mpi.model.solver import solve

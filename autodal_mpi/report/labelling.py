@@ -10,9 +10,9 @@ import numpy as np
 from autodal_mpi.report.markup import Markup, asset, document, tag
 from autodal_mpi.report.panels import Panel, array_panel, columns_panel
 from autodal_mpi.report.summary import in_reading_order
+from autodal_mpi.storage.csv_writing import FORMULA
 from autodal_mpi.storage.pool import Pool
 from autodal_mpi.storage.run import Run
-from autodal_mpi.storage.tables.writing import FORMULA
 
 SCRIPTS = ("drawing.js", "keys.js", "labelling.js")
 

@@ -19,7 +19,7 @@ FIRST_STEP, LAST_STEP = 0.2, 1e-4  # of a variable's range
 
 
 @dataclass
-class Member:
+class Individual:
     point: list[float]
     loss: float
     step: float
@@ -28,9 +28,9 @@ class Member:
 class GaGss:
     def __init__(self, space: Space, rng: np.random.Generator) -> None:
         self.space, self.rng = space, rng
-        self.members: list[Member] = []  # best first
+        self.members: list[Individual] = []  # best first
         self.seen: set[tuple[Value, ...]] = set()
-        self.centre: Member | None = None  # the point that the last generation polled
+        self.centre: Individual | None = None  # the point that the last generation polled
 
     def ask(self) -> list[Params]:
         if not self.centre and (missing := min(HYPERCUBE, self.space.size) - 2 * len(self.seen)) > 0:
@@ -70,10 +70,10 @@ class GaGss:
         for params, loss in trials:
             if (key := self.space.key(params)) not in self.seen:
                 self.seen.add(key)
-                self.members.append(Member(self.space.encode(params), loss, step))
+                self.members.append(Individual(self.space.encode(params), loss, step))
         self.members = sorted(self.members, key=lambda member: member.loss)[:REMEMBERED]
 
-    def _next_step(self, centre: Member, loss: float) -> float:
+    def _next_step(self, centre: Individual, loss: float) -> float:
         finite = [member.loss for member in self.members if member.loss < math.inf]
         scale = finite[len(finite) // 2] - finite[0] if finite else 0
         if not loss < centre.loss - scale * centre.step**2:
@@ -81,7 +81,7 @@ class GaGss:
             centre.step = centre.step / 2 if centre.step > LAST_STEP else FIRST_STEP
         return centre.step
 
-    def _polls(self, centre: Member) -> np.ndarray:
+    def _polls(self, centre: Individual) -> np.ndarray:
         """A step each way along each axis, but at least to the next value; and every other category."""
         polls = []
         for axis, (variable, position) in enumerate(zip(self.space.free, centre.point, strict=True)):

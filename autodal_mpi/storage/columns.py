@@ -6,7 +6,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-Value = float | int | str
+Cell = float | int | str
 T = TypeVar("T")
 
 
@@ -15,7 +15,7 @@ def from_fields(kind: type[T], fields: Mapping[str, Any]) -> T:
     return kind(**{name: value for name, value in fields.items() if name in kind.__annotations__})
 
 
-def column(dtype: type, blank: Value = 0) -> Any:
+def column(dtype: type, blank: Cell = 0) -> Any:
     """A field of a `Table`. `blank` fills it where it is not given, as in a file older than the column."""
     return dataclasses.field(
         metadata={"dtype": object if dtype is str else dtype, "blank": "" if dtype is str else blank}
@@ -79,12 +79,12 @@ class Records:
         start = prefix + "/"
         return {name[len(start) :]: values for name, values in sorted(self.columns.items()) if name.startswith(start)}
 
-    def entry(self, index: int) -> dict[str, Value]:
+    def entry(self, index: int) -> dict[str, Cell]:
         """One entry without its gaps."""
         cells = {name: values.item(index) for name, values in self.columns.items()}
         return {name: value for name, value in cells.items() if not _is_gap(value)}
 
-    def extend(self, entries: Sequence[Mapping[str, Value]]) -> None:
+    def extend(self, entries: Sequence[Mapping[str, Cell]]) -> None:
         if not entries:
             return
         length = len(self)
@@ -98,18 +98,18 @@ class Records:
             else:
                 self.columns[name] = np.concatenate([old, values]) if length else np.array(values)
 
-    def amend(self, values: Mapping[str, Value]) -> None:
+    def amend(self, values: Mapping[str, Cell]) -> None:
         """Add to the last entry, or change it."""
         entry = {**self.entry(-1), **values}
         self.columns = {name: old[:-1] for name, old in self.columns.items()}
         self.extend([entry])
 
 
-def _is_gap(value: Value) -> bool:
+def _is_gap(value: Cell) -> bool:
     return value == "" or value != value
 
 
-def _text(values: Iterable[Value]) -> np.ndarray:
+def _text(values: Iterable[Cell]) -> np.ndarray:
     return np.array(
         ["" if _is_gap(v) else str(v).removesuffix(".0") if isinstance(v, float) else str(v) for v in values], object
     )

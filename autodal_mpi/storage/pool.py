@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from autodal_mpi.errors import AutodalError, InputError
-from autodal_mpi.storage.labels import alike
+from autodal_mpi.storage.class_names import alike
+from autodal_mpi.storage.inputs import Inputs
 from autodal_mpi.storage.pool_file import PoolFile, gather, gather_text, is_pool, signature
 from autodal_mpi.storage.schema import KEPT, NUMBER, UNUSED, Schema
 from autodal_mpi.storage.sorting import Stored
@@ -17,7 +18,7 @@ from autodal_mpi.storage.text import Text, as_text, listed, quoted
 
 __all__ = ["Pool", "is_pool"]
 
-Rows = Sequence[int] | np.ndarray
+RowNumbers = Sequence[int] | np.ndarray
 _SCAN_ROWS = 1 << 20
 _DAMAGE = (OSError, EOFError, KeyError, ValueError, RuntimeError, TypeError)
 _WHOLE_NUMBER = re.compile(r"([0-9]{1,18})(?:[.,]0{1,2})?")  # as a spreadsheet may give it back
@@ -54,18 +55,25 @@ class Pool:
         advice = "count as different classes. If they are one, spell them alike, or name it in --classes."
         return lines + [f"the labels {' and '.join(map(quoted, group))} {advice}" for group in alike(self.label_names)]
 
+    def inputs(self, start: int, stop: int) -> Inputs:
+        """A run of slots."""
+        return Inputs(self.features(start, stop))
+
+    def inputs_at(self, rows: RowNumbers) -> Inputs:
+        return Inputs(self.features_at(rows))
+
     def features(self, start: int, stop: int) -> np.ndarray:
         with self._reading() as datasets:
             return datasets["features"].read(start, stop).astype(np.float32, copy=False)
 
-    def features_at(self, rows: Rows) -> np.ndarray:
+    def features_at(self, rows: RowNumbers) -> np.ndarray:
         return self._gather("features", self.slots_of(rows)).astype(np.float32, copy=False)
 
     def rows_in(self, start: int, stop: int) -> np.ndarray:
         with self._reading() as datasets:
             return datasets["row"].read(start, stop)
 
-    def slots_of(self, rows: Rows) -> np.ndarray:
+    def slots_of(self, rows: RowNumbers) -> np.ndarray:
         return self._gather("slot", rows)
 
     def label_codes(self, start: int, stop: int) -> np.ndarray:
@@ -73,7 +81,7 @@ class Pool:
         with self._reading() as datasets:
             return datasets["label"].read(start, stop).astype(np.int32)
 
-    def label_codes_at(self, rows: Rows) -> np.ndarray:
+    def label_codes_at(self, rows: RowNumbers) -> np.ndarray:
         return self._gather("label", self.slots_of(rows)).astype(np.int32)
 
     def given_labels(self) -> tuple[np.ndarray, np.ndarray]:
@@ -86,7 +94,7 @@ class Pool:
         order = np.argsort(rows)
         return rows[order], codes[order]
 
-    def ids(self, rows: Rows) -> list[str]:
+    def ids(self, rows: RowNumbers) -> list[str]:
         return self._text("id", rows) if self.schema.id else list(map(str, self._checked(rows).tolist()))
 
     def find(self, ids: Sequence[str]) -> np.ndarray:
@@ -112,16 +120,16 @@ class Pool:
         found = [exact.get(text, loose.get(number, -1)) for text, number in zip(wanted, numbers, strict=True)]
         return np.array(found, np.int64)
 
-    def kept(self, rows: Rows) -> dict[str, list[str]]:
+    def kept(self, rows: RowNumbers) -> dict[str, list[str]]:
         columns = enumerate(self.schema.columns)
         return {column.name: self._text(f"columns/{i}", rows) for i, column in columns if column.kind == KEPT}
 
-    def text_columns(self, rows: Rows) -> dict[str, list[str]]:
+    def text_columns(self, rows: RowNumbers) -> dict[str, list[str]]:
         """The kept columns, the dates and the categories."""
         columns = [(i, column) for i, column in enumerate(self.schema.columns) if column.kind not in (NUMBER, UNUSED)]
         return {column.name: self._text(f"columns/{i}", rows) for i, column in columns}
 
-    def originals(self, rows: Rows) -> dict[str, list[str]]:
+    def originals(self, rows: RowNumbers) -> dict[str, list[str]]:
         """The kept columns, then those that were learnt from, as the input had them."""
         cells, exact = self.text_columns(rows), "numbers" in self._file.datasets
         for column, numbers in zip(self.schema.numbers, self.numbers(rows).T, strict=True):
@@ -130,7 +138,7 @@ class Pool:
         ordered = sorted(self.schema.columns, key=lambda column: column.kind != KEPT)
         return {column.name: cells[column.name] for column in ordered if column.kind != UNUSED}
 
-    def numbers(self, rows: Rows) -> np.ndarray:
+    def numbers(self, rows: RowNumbers) -> np.ndarray:
         """The columns `schema.numbers` in the input's own units, NaN where missing."""
         if "numbers" in self._file.datasets:
             return self._gather("numbers", rows)
@@ -141,20 +149,20 @@ class Pool:
                 numbers[features[:, feature] == 1, position] = np.nan
         return numbers
 
-    def shown(self, rows: Rows) -> np.ndarray | None:
+    def shown(self, rows: RowNumbers) -> np.ndarray | None:
         return self._gather("shown", rows) if "shown" in self._file.datasets else None
 
-    def _gather(self, name: str, rows: Rows) -> np.ndarray:
+    def _gather(self, name: str, rows: RowNumbers) -> np.ndarray:
         with self._reading() as datasets:
             return gather(datasets[name], self._checked(rows))
 
-    def _text(self, name: str, rows: Rows) -> list[str]:
+    def _text(self, name: str, rows: RowNumbers) -> list[str]:
         with self._reading() as datasets:
             if name in datasets:
                 return as_text(gather(datasets[name], self._checked(rows)))
             return gather_text(datasets, name, self._checked(rows))
 
-    def _checked(self, rows: Rows) -> np.ndarray:
+    def _checked(self, rows: RowNumbers) -> np.ndarray:
         rows = np.asarray(rows, np.int64)
         if len(rows) and not 0 <= rows.min() <= rows.max() < self.rows:
             raise IndexError(f"the pool has rows 0 to {self.rows - 1}, not {rows.min()} to {rows.max()}")

@@ -20,7 +20,7 @@ from autodal_mpi.storage.sorting import Stored
 
 FORMAT = "autodal pool"
 FORMAT_VERSION = 1
-Layout = dict[str, tuple[Any, tuple[int, ...]]]  # dataset name: type and shape
+DatasetShapes = dict[str, tuple[Any, tuple[int, ...]]]  # dataset name: type and shape
 
 _GAP_BYTES = 16 << 10  # reading this much costs less than a further read
 _WINDOW_BYTES = 8 << 20
@@ -41,7 +41,7 @@ def is_pool(path: str | Path) -> bool:
         return False
 
 
-def lay_out(path: Path, layout: Layout, descriptor: int) -> dict[str, Stored]:
+def lay_out(path: Path, layout: DatasetShapes, descriptor: int) -> dict[str, Stored]:
     """Create the file, with room for each dataset. `descriptor` is open for writing to it."""
     properties = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
     properties.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)

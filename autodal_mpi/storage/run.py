@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from autodal_mpi.settings import Settings
-from autodal_mpi.storage.columns import Records, Table, Value, column
+from autodal_mpi.storage.columns import Cell, Records, Table, column
 from autodal_mpi.storage.pool import Pool
 
 
@@ -84,7 +84,7 @@ class Map(Table):
 @dataclass
 class LastFit:
     events: int  # how many entries of the history it had seen
-    best: dict[str, Value]
+    best: dict[str, Cell]
     state_before: dict[str, Any]  # the learner's state that it started from
     state: dict[str, Any]  # and the one it ended in
 
@@ -143,6 +143,7 @@ class Run:
     overview: Map = field(default_factory=Map.of)
     audits: list[Audit] = field(default_factory=list)
     truth: dict[str, np.ndarray] = field(default_factory=dict)  # simulate: confusion matrix, curves; by name
+    model: dict[str, np.ndarray] = field(default_factory=dict)  # the fitted model, as a model file holds it
     predicted: Predicted | None = None  # None: the next save holds no predictions
 
     @property
@@ -227,7 +228,7 @@ class Run:
         return events
 
     def add_round(
-        self, fit: LastFit, figures: Mapping[str, Value], evaluations: Sequence[Any], sample_classes: np.ndarray
+        self, fit: LastFit, figures: Mapping[str, Cell], evaluations: Sequence[Any], sample_classes: np.ndarray
     ) -> None:
         """Record a fit of the current labels, which makes the stored predictions obsolete.
 
@@ -266,5 +267,5 @@ def _records(*names: str) -> Records:
     return Records({name: np.empty(0) for name in names})
 
 
-def _within(group: str, values: Mapping[str, Value]) -> dict[str, Value]:
+def _within(group: str, values: Mapping[str, Cell]) -> dict[str, Cell]:
     return {f"{group}/{name}": value for name, value in values.items()}

@@ -213,7 +213,7 @@ def _to_arrays(run: Run) -> dict[str, np.ndarray]:
         "fit/sample_classes": run.sample_classes,
     }
     groups = {name: vars(getattr(run, name)) for name in _TABLES if name in ("labels", "history") or getattr(run, name)}
-    groups |= {"rounds": run.rounds.columns, "search": run.search.columns, "truth": run.truth}
+    groups |= {"rounds": run.rounds.columns, "search": run.search.columns, "truth": run.truth, "model": run.model}
     for group, columns in groups.items():
         arrays |= {f"{group}/{'class' if name == 'class_' else name}": values for name, values in columns.items()}
     return arrays
@@ -237,6 +237,7 @@ def _from_arrays(arrays: dict[str, np.ndarray]) -> Run:
         rounds=Records(group("rounds")),
         search=Records(group("search")),
         truth=group("truth"),
+        model=group("model"),
         fit=fit and from_fields(LastFit, fit),
         sample_classes=arrays["fit/sample_classes"],
         audits=[from_fields(Audit, audit) for audit in parsed("audits")],

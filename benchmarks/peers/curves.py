@@ -11,7 +11,7 @@ from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import scale
 from sklearn.svm import SVC
 
-from autodal_mpi.campaign.noise import noisy_answer
+from autodal_mpi.oracles.noise import noisy_answer
 from benchmarks.campaign import UNKNOWN, Learner, with_labels
 from benchmarks.peers import learners
 from benchmarks.peers.learners import NEIGHBOURS

@@ -10,17 +10,17 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from autodal_mpi.campaign.learner import Learner
-from autodal_mpi.campaign.learning.auto_search import Objective
-from autodal_mpi.campaign.learning.auto_space import OTHER_STARTS, USUAL, auto_space
-from autodal_mpi.campaign.learning.shards import Layout
-from autodal_mpi.campaign.records import Known
+from autodal_mpi.ingest.importing import import_pool
+from autodal_mpi.learner.auto_search import Objective
+from autodal_mpi.learner.auto_space import OTHER_STARTS, USUAL, auto_space
+from autodal_mpi.learner.learner import Learner
+from autodal_mpi.learner.records import Known
+from autodal_mpi.learner.shards import Layout
 from autodal_mpi.parallel.team import Team
 from autodal_mpi.progress import Progress
 from autodal_mpi.search.space import Params
 from autodal_mpi.settings import Settings
 from autodal_mpi.storage.cache import Cache
-from autodal_mpi.storage.importing import import_pool
 from autodal_mpi.storage.options import DataOptions
 from autodal_mpi.storage.pool import Pool
 from benchmarks.results import absolute

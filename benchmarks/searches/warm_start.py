@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from autodal_mpi.campaign.learning.auto import FIRST_EVALUATIONS
+from autodal_mpi.learner.auto import FIRST_EVALUATIONS
 from autodal_mpi.search.run import minimise
 from autodal_mpi.search.warm_start import SAMPLE_ROWS, Entry, meta_features, similar_settings
 from benchmarks.results import absolute, add_results_option, markdown_table, publish, stored

@@ -2,7 +2,7 @@
 
 import math
 
-from autodal_mpi.campaign.learning.shards import Layout
+from autodal_mpi.learner.shards import Layout
 from autodal_mpi.settings import Settings
 from benchmarks.results import markdown_table
 from benchmarks.speed.jobs import Figures

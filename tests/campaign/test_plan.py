@@ -3,9 +3,9 @@ import pytest
 from scipy.stats import chisquare
 
 from autodal_mpi.campaign.keywords import memory_of, names_of
-from autodal_mpi.campaign.noise import noisy_answer
-from autodal_mpi.campaign.plan import Plan
+from autodal_mpi.oracles.noise import noisy_answer
 from autodal_mpi.settings import Settings
+from autodal_mpi.storage.plan import Plan
 from autodal_mpi.storage.run import DataSource, Run
 
 

@@ -38,7 +38,7 @@ def test_the_python_examples():
 
 
 def test_the_examples_of_extensions(monkeypatch, blobs):
-    from autodal_mpi.campaign.learning import auto_space
+    from autodal_mpi.learner import auto_space
     from autodal_mpi.model.members import KINDS, Kind
     from autodal_mpi.query.catalogue import STRATEGIES
     from autodal_mpi.query.ranked import ranked_by

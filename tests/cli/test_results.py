@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from autodal_mpi import api
-from autodal_mpi.campaign.learning import selection
-from autodal_mpi.campaign.learning.worker import Worker
 from autodal_mpi.errors import InputError
+from autodal_mpi.learner import selection
+from autodal_mpi.learner.worker import Worker
 
 KNOWN = range(0, 240, 4)
 OPTIONS = {"id": "name", "keep": "site", "evaluations": 6}

@@ -55,7 +55,7 @@ def test_kernels_load_when_the_install_and_the_home_are_read_only(python, tmp_pa
     for path in (package, home):
         mounts.mount("--bind", "-o", "ro", path, path)
     variables = {"HOME": str(home), "XDG_CACHE_HOME": "", "NUMBA_CACHE_DIR": "", "TMPDIR": str(tmp_path)}
-    program = "from autodal_mpi.parallel.team import lead; lead(lambda _: exec('import autodal_mpi.campaign.learner'))"
+    program = "from autodal_mpi.parallel.team import lead; lead(lambda _: exec('import autodal_mpi.learner.learner'))"
     python("-c", program, under=mounts.entering(tmp_path), env=variables)
     (cache,) = tmp_path.glob("autodal-numba-*")
     assert any(cache.iterdir())

@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 from autodal_mpi.kernels.cover import greedy_cover
 from autodal_mpi.kernels.distances import GROUP, TILE, kernel_sums
 from autodal_mpi.kernels.edges import symmetric_graph
-from autodal_mpi.kernels.lanes import WIDE, aligned_zeros, as_tiles, from_tiles
+from autodal_mpi.kernels.simd import WIDE, aligned_zeros, as_tiles, from_tiles
 from autodal_mpi.kernels.trees import BLOCK, count_votes
 
 

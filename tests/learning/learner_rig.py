@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from autodal_mpi.campaign.learner import Learner, check_settings
-from autodal_mpi.campaign.records import Known
+from autodal_mpi.ingest.importing import import_pool
+from autodal_mpi.learner.learner import Learner, check_settings
+from autodal_mpi.learner.records import Known
 from autodal_mpi.parallel.team import Team
 from autodal_mpi.progress import Progress
 from autodal_mpi.settings import Settings
 from autodal_mpi.storage.cache import Cache
-from autodal_mpi.storage.importing import import_pool
 from autodal_mpi.storage.options import DataOptions
 from autodal_mpi.storage.run import Predictions
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from learner_rig import SOUND, blobs, first_of_each
 
-from autodal_mpi.campaign.learning import auto_search, gathering, worker
+from autodal_mpi.learner import auto_search, gathering, worker
 from autodal_mpi.model import neighbours
 
 FEATURES, TRUTH = blobs([40] * 3)
@@ -55,7 +55,7 @@ def test_awkward_features_in_the_approximate_search(rig, method, monkeypatch, ki
 @pytest.mark.parametrize("scaling", ["none", "standard", "minmax", "rank"])
 def test_an_outlier_beyond_the_sample_among_the_labels(rig, monkeypatch, scaling):
     monkeypatch.setattr(worker, "SAMPLE_ROWS", 60)
-    monkeypatch.setattr("autodal_mpi.campaign.learner.SAMPLE_ROWS", 60)
+    monkeypatch.setattr("autodal_mpi.learner.learner.SAMPLE_ROWS", 60)
     wild, features = rig(FEATURES, TRUTH).pool.rows_in(115, 120), FEATURES.copy()
     features[wild] *= np.float32([[1e4], [1e9], [1e9], [1e28], [-1e28]])
     run = rig(features, TRUTH, overrides={"scaling": scaling})

@@ -4,8 +4,8 @@ from learner_rig import SOUND, blobs, first_of_each
 from sklearn.datasets import load_digits
 from sklearn.metrics import balanced_accuracy_score
 
-from autodal_mpi.campaign.learner import check_settings
 from autodal_mpi.errors import InputError
+from autodal_mpi.learner.learner import check_settings
 from autodal_mpi.query.catalogue import STRATEGIES
 from autodal_mpi.settings import Settings
 

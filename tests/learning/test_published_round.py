@@ -5,8 +5,8 @@ import pytest
 from learner_rig import blobs, first_of_each
 from numpy.testing import assert_allclose
 
-from autodal_mpi.campaign.learning.paper import paper_space
-from autodal_mpi.campaign.learning.shards import Layout
+from autodal_mpi.learner.paper import paper_space
+from autodal_mpi.learner.shards import Layout
 from autodal_mpi.settings import Settings
 from tests.model import dense_reference as dense
 

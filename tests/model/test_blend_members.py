@@ -7,8 +7,8 @@ from scipy.spatial.distance import cdist
 from sklearn import kernel_ridge, linear_model
 from sklearn.tree import DecisionTreeClassifier
 
+from autodal_mpi.features.encoding import Encoder, Representation
 from autodal_mpi.model.blend import blend_weights, fit_sharpness, softmax
-from autodal_mpi.model.encoding import Encoder, Representation
 from autodal_mpi.model.forest import FOLDS, TREES, Forest, forest_folds, grow_trees
 from autodal_mpi.model.labels import capped, stratified_folds
 from autodal_mpi.model.metrics import Discriminant, Focus

@@ -5,7 +5,7 @@ from scipy.spatial.distance import cdist
 from sklearn.cluster import KMeans
 
 from autodal_mpi.kernels.distances import TILE
-from autodal_mpi.kernels.lanes import as_tiles
+from autodal_mpi.kernels.simd import as_tiles
 from autodal_mpi.model.neighbours import EXACT_ROWS, find_neighbours, finder, hosts_of, k_means, nearest_in, with_guests
 from autodal_mpi.parallel.threads import threads_open
 

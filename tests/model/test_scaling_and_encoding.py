@@ -5,8 +5,8 @@ from scipy.stats import rankdata
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import minmax_scale, scale
 
-from autodal_mpi.model.encoding import Encoder, Representation
-from autodal_mpi.model.scaling import SCALINGS, Scaling
+from autodal_mpi.features.encoding import Encoder, Representation
+from autodal_mpi.features.scaling import SCALINGS, Scaling
 
 RNG = np.random.default_rng(0)
 SAMPLE = (RNG.normal(size=(2000, 19)) * RNG.uniform(0.1, 50, 19) + RNG.uniform(-20, 20, 19)).astype(np.float32)

@@ -7,15 +7,15 @@ import shlex
 import numpy as np
 import pytest
 
-from autodal_mpi.campaign.answers import POOL_COLUMN, pool_mark, record_answers
+from autodal_mpi.ingest.importing import import_pool
+from autodal_mpi.labels.answers import POOL_COLUMN, pool_mark, record_answers
 from autodal_mpi.progress import Progress
 from autodal_mpi.report.labelling import labelling_page
 from autodal_mpi.settings import Settings
 from autodal_mpi.storage import runfile
-from autodal_mpi.storage.importing import import_pool
+from autodal_mpi.storage.csv_writing import escaped
 from autodal_mpi.storage.options import DataOptions
 from autodal_mpi.storage.run import DataSource, Questions, Run
-from autodal_mpi.storage.tables.writing import escaped
 
 # How high the drawn line runs in each pixel column that it crosses, from 0 to 1.
 TRACE = """(canvas) => {

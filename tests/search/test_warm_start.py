@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from autodal_mpi import api
-from autodal_mpi.campaign.learning.auto_space import auto_space
+from autodal_mpi.learner.auto_space import auto_space
 from autodal_mpi.search.warm_start import meta_features, shipped_table, similar_settings
 from autodal_mpi.settings import Settings
 

@@ -2,10 +2,9 @@ import itertools
 
 import pytest
 
+from autodal_mpi.ingest import array_reader, delimited, importing, table_files
 from autodal_mpi.progress import Progress
-from autodal_mpi.storage import importing
 from autodal_mpi.storage.options import DataOptions
-from autodal_mpi.storage.tables import array_reader, delimited, table_files
 
 
 @pytest.fixture

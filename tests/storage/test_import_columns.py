@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from autodal_mpi.errors import InputError
-from autodal_mpi.storage.new_rows import encode_rows
+from autodal_mpi.ingest.new_rows import encode_rows
 from autodal_mpi.storage.options import DataOptions
 from autodal_mpi.storage.schema import Schema
 
@@ -37,7 +37,7 @@ def column(load, save):
 def encoded(source, pool, **options):
     schema = Schema.from_json(json.loads(json.dumps(pool.schema.to_json())))
     blocks = list(encode_rows([source], schema, DataOptions(**options)))
-    return np.concatenate([block.features for block in blocks]), blocks
+    return np.concatenate([block.inputs.dense for block in blocks]), blocks
 
 
 def test_each_kind_of_column(load, save):

@@ -14,7 +14,8 @@ from autodal_mpi.storage.processes import this_process
 
 HALFWAY_THROUGH_A_SAVE = """
 import time
-from autodal_mpi.storage import atomic, lease
+from autodal_mpi.storage import atomic
+from autodal_mpi.storage import lease
 with lease.Lease("run.h5"), atomic.replacing("run.h5"), atomic.replacing("out.csv"):
     print(flush=True)
     time.sleep(600)

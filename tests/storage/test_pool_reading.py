@@ -12,9 +12,8 @@ import numpy as np
 import pytest
 
 from autodal_mpi.errors import AutodalError, InputError
-from autodal_mpi.storage import importing
+from autodal_mpi.ingest import array_reader, importing
 from autodal_mpi.storage.pool import Pool, is_pool
-from autodal_mpi.storage.tables import array_reader
 
 SAMPLES = Path(__file__).parent / "samples"
 RNG = np.random.default_rng(0)

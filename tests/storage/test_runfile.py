@@ -189,7 +189,8 @@ def test_a_failed_write_leaves_the_last_good_file(lease, python, tmp_path):
     lease.__exit__()
     script = """
 import resource
-from autodal_mpi.storage import lease, runfile
+from autodal_mpi.storage import lease
+from autodal_mpi.storage import runfile
 with lease.Lease("run.h5") as owned:
     run = runfile.load("run.h5")
     for limit in range(0, 12000, 500):

@@ -9,9 +9,9 @@ import openpyxl
 import pytest
 
 from autodal_mpi.errors import InputError
+from autodal_mpi.labels.answer_tables import read_cells
 from autodal_mpi.storage import limits
-from autodal_mpi.storage.tables.answers import read_cells
-from autodal_mpi.storage.tables.writing import write_csv
+from autodal_mpi.storage.csv_writing import write_csv
 
 RNG = np.random.default_rng(3)
 DOSES = RNG.uniform(0, 3000, 200).round(2)

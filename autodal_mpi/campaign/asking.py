@@ -1,0 +1,61 @@
+"""Who answers the waiting rows: hidden labels, the model itself, a Python function, a command, or else a person."""
+
+from collections.abc import Mapping
+
+from autodal_mpi.campaign.job import Job
+from autodal_mpi.campaign.keywords import OracleFunction, Queries
+from autodal_mpi.errors import InputError
+from autodal_mpi.labels.answers import record_answers
+from autodal_mpi.labels.class_names import SKIP
+from autodal_mpi.labels.queries_file import csv_text
+from autodal_mpi.oracles.command import CommandOracle, ask_command
+from autodal_mpi.oracles.simulation import Simulation
+from autodal_mpi.storage import runfile
+from autodal_mpi.storage.lease import Lease
+from autodal_mpi.storage.plan import SELF, Plan
+from autodal_mpi.storage.pool import Pool
+from autodal_mpi.storage.run import Questions, Run
+
+
+class Oracles:
+    def __init__(self, job: Job, lease: Lease, run: Run, pool: Pool) -> None:
+        self._job, self._lease, self._run, self._pool = job, lease, run, pool
+        plan = Plan.of(run)
+        self.simulation = Simulation(run, pool) if plan.simulated else None
+        self.replayable = plan.simulated or plan.oracle == SELF
+        self._command = None
+        if plan.oracle and plan.oracle != SELF:
+            self._command = CommandOracle(plan.oracle, plan.oracle_jobs, plan.oracle_timeout, plan.oracle_directory)
+
+    def can_answer(self) -> bool:
+        """Whether rows are waiting that need no person. The model cannot audit itself."""
+        sources = self._run.waiting.source
+        return len(sources) > 0 and bool(sources[0] == SELF or self.simulation or self._job.function or self._command)
+
+    def answer(self) -> None:
+        """Answers that cannot be replayed are on disk when this returns."""
+        job, run, waiting = self._job, self._run, self._run.waiting
+        if waiting.source[0] == SELF:
+            run.record(waiting, waiting.guess, "the model", "its own prediction")
+        elif self.simulation:
+            self.simulation.answer(waiting)
+        elif job.function:
+            self._call(job.function, waiting)
+        elif self._command:
+            ask_command(
+                job.team, run, self._lease, self._command, lambda some: csv_text(run, self._pool, some), job.progress
+            )
+
+    def _call(self, function: OracleFunction, waiting: Questions) -> None:
+        ids = waiting.id.tolist()
+        answers = function(Queries(waiting.row, ids, waiting.features, waiting.guess.tolist()))
+        if not isinstance(answers, Mapping):
+            labels = list(answers)
+            if len(labels) != len(ids):
+                raise InputError(f"the oracle function returned {len(labels)} labels for {len(ids)} rows")
+            answers = dict(zip(ids, labels, strict=True))
+        receipt = record_answers(self._run, {id: SKIP if label is None else label for id, label in answers.items()})
+        runfile.save(self._lease, self._run)
+        self._job.say(*receipt.notes)
+        if len(self._run.waiting) == len(waiting):
+            raise InputError(f"the oracle function gave no label for id {ids[0]}; return None to skip a row")

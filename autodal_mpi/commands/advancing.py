@@ -1,0 +1,140 @@
+"""The commands that change a run. Each holds the run file's lease from before it reads until after it last saves."""
+
+import dataclasses
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from autodal_mpi.campaign.job import Job
+from autodal_mpi.campaign.keywords import Answers, answers_of, moved_data, sampler_name
+from autodal_mpi.campaign.loop import Campaign
+from autodal_mpi.commands import source, starting
+from autodal_mpi.errors import InputError
+from autodal_mpi.labels import queries_file
+from autodal_mpi.labels.answers import record_answers
+from autodal_mpi.report.text import audit_lines
+from autodal_mpi.storage import runfile
+from autodal_mpi.storage.lease import Lease
+from autodal_mpi.storage.plan import Plan
+from autodal_mpi.storage.pool import Pool
+from autodal_mpi.storage.run import Run
+
+
+@dataclass(frozen=True)
+class Standing:
+    """Where a call has left the run. `inspect` tells much more."""
+
+    state: str  # waiting, ready or done
+    labels: int
+    rounds: int
+    waiting: list[str]  # ids
+    queries: Path | None  # the file to fill in
+    error: float | None  # of a simulation: the share of all rows whose exported label is wrong
+    audit: dict[str, Any] | None  # the latest: size, answered, correct, accuracy, low, high
+
+
+def begin(job: Job, sources: Sequence[Any], simulated: bool, keywords: Mapping[str, Any]) -> Standing:
+    with Lease(job.files.run) as lease:
+        with source.before_first_save(job.files):
+            run, pool = starting.start(job, lease, sources, simulated, keywords)
+        _settle_in(job, run, pool)
+        runfile.save(lease, run)
+        Campaign(job, lease, run, pool).advance()
+    return _standing(job, run)
+
+
+def resume(job: Job, keywords: Mapping[str, Any]) -> Standing:
+    with _lease(job) as lease:
+        run = _load(job, keywords)
+        _reopen(job, lease, run, keywords).advance()
+    return _standing(job, run)
+
+
+def answer(job: Job, answers: Answers | None, keywords: Mapping[str, Any]) -> Standing:
+    with _lease(job) as lease:
+        run = _load(job, keywords)
+        if Plan.of(run).simulated:
+            raise InputError(f"{job.files.run} is a simulation, which answers from its own labels")
+        audited = _audit_result(run)
+        answers = queries_file.filled_in(job.files, run) if answers is None else answers
+        if answers is None:
+            lines = ["there are no new answers"]
+        else:
+            receipt = record_answers(run, answers_of(answers))
+            lines = [str(receipt), *receipt.notes]
+        runfile.save(lease, run)
+        job.say(*lines)
+        if _audit_result(run) != audited:
+            _report_audit(job, run)
+        if not keywords.get("record_only"):
+            _reopen(job, lease, run, keywords).advance()
+    return _standing(job, run)
+
+
+def audit(job: Job, size: int, per_class: bool, keywords: Mapping[str, Any]) -> Standing:
+    with _lease(job) as lease:
+        run = _load(job, keywords)
+        queries_file.refuse_unrecorded(job.files, run)
+        _reopen(job, lease, run, keywords).audit(size, per_class)
+    if not len(run.waiting):
+        _report_audit(job, run)
+    return _standing(job, run)
+
+
+def _lease(job: Job) -> Lease:
+    if not job.files.run.is_file():
+        raise InputError(f"there is no run file {job.files.run}")
+    return Lease(job.files.run)
+
+
+def _load(job: Job, keywords: Mapping[str, Any]) -> Run:
+    run = runfile.load(job.files.run)
+    starting.steer(job, run, keywords)
+    return run
+
+
+def _reopen(job: Job, lease: Lease, run: Run, keywords: Mapping[str, Any]) -> Campaign:
+    if (sampler := Plan.of(run).sampler) != sampler_name(keywords):
+        needed = f"sampler={sampler}(...) through the Python API" if sampler else "no sampler"
+        raise InputError(f"{job.files.run} was started with {needed}, and has to be continued in the same way")
+    starting.check_own_labels(run)
+    pool = source.find_pool(job, run, moved_data(keywords))
+    _settle_in(job, run, pool)
+    return Campaign(job, lease, run, pool)
+
+
+def _settle_in(job: Job, run: Run, pool: Pool) -> None:
+    dataclasses.replace(Plan.of(run), folder=os.path.abspath(job.files.run.parent)).store(run)
+    source.discard_other_imports(job.files, pool)
+
+
+def _audit_result(run: Run) -> dict[str, Any] | None:
+    return run.audits[-1].result if run.audits else None
+
+
+def _report_audit(job: Job, run: Run) -> None:
+    first, *classes = audit_lines({"round": run.audits[-1].round, **run.audits[-1].result})
+    job.say(f"audit of {first}", *classes)
+
+
+def _standing(job: Job, run: Run) -> Standing:
+    """Say what the user can do next."""
+    files, status, waiting = job.files, run.status, run.waiting.id.tolist()
+    if path := queries_file.forgotten(files, run):
+        job.say(f"{path} holds answers that are not recorded yet. Record them with: {files.command('answer', path)}")
+    elif status == "done":
+        job.say(
+            f"done: {run.finished}. Write out every row's label with: {files.command('export', '-o', 'labels.csv')}"
+        )
+    elif status == "ready":
+        job.say(f"ready for the next round: {files.command('resume')}")
+    else:
+        job.say(
+            f"waiting for {len(waiting):,} labels. Open {files.page} in a browser, or fill in the label column of "
+            f"{files.queries} and run: {files.command('answer')}"
+        )
+    error = float(run.rounds["error"][-1]) if "error" in run.rounds else None
+    queries = files.queries if status == "waiting" else None
+    return Standing(status, len(run.labels), len(run.rounds), waiting, queries, error, _audit_result(run))

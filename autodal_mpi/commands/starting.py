@@ -1,0 +1,177 @@
+"""The run that `simulate` or `run` works on: a new one, or the one that the same command began."""
+
+import dataclasses
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from autodal_mpi.campaign.job import Job
+from autodal_mpi.campaign.keywords import data_options, names_of, plan_changes, sampler_name, settings_of
+from autodal_mpi.commands import source
+from autodal_mpi.errors import InputError
+from autodal_mpi.labels.answers import has_unrecorded, this_user
+from autodal_mpi.labels.carry import carry_labels
+from autodal_mpi.labels.class_names import declare_classes, resolve
+from autodal_mpi.labels.files import RunFiles, is_run_file, paths_among, refuse_inputs
+from autodal_mpi.labels.queries_file import refuse_unrecorded
+from autodal_mpi.oracles.simulation import Simulation
+from autodal_mpi.settings import Settings
+from autodal_mpi.storage import runfile
+from autodal_mpi.storage.lease import Lease
+from autodal_mpi.storage.options import DataOptions
+from autodal_mpi.storage.plan import SELF, Plan
+from autodal_mpi.storage.pool import Pool
+from autodal_mpi.storage.run import Rows, Run
+
+_AFRESH = "Choose another -o, or add --force to set it aside and start afresh."
+
+
+def start(
+    job: Job, lease: Lease, sources: Sequence[Any], simulated: bool, keywords: Mapping[str, Any]
+) -> tuple[Run, Pool]:
+    """Nothing but the cache is written until every option, and the data, has been accepted."""
+    files, settings, options = job.files, settings_of(keywords), data_options(keywords)
+    for written in (files.run, files.page, files.queries):
+        refuse_inputs(written, sources)
+    if files.run.exists() and not files.run.is_file():
+        raise InputError(f"cannot write {files.run}: it is not a regular file")
+    for path in filter(is_run_file, paths_among(sources)):
+        raise InputError(f"{path} is a run file, not data. Continue it with: {RunFiles(path).command('resume')}")
+    plan = Plan(simulated, sampler=sampler_name(keywords)).changed(**plan_changes(keywords))
+    run = None if keywords.get("force") else _earlier_run(files, settings, plan)
+    if run is None:
+        from autodal_mpi.learner.learner import check_settings
+
+        check_settings(settings)
+    pool = source.open_pool(job, sources, options)
+    _refuse_late_options(pool, options)
+    if run and not source.is_same_data(run, pool):
+        raise InputError(
+            f"{files.run} was started on other data, or the data has changed. To carry its labels over, use "
+            f"-o NEW.h5 --labels {files.run}. {_AFRESH}"
+        )
+    job.say(*pool.summary())
+    data, is_new = source.describe(pool, sources, options), run is None
+    if run is None:
+        run = Run(settings, data)
+        plan.changed(label_fingerprint=pool.label_fingerprint).store(run)
+    else:
+        job.say(f"continuing {files.run}, which has {len(run.labels):,} labels")
+        run.data = data
+        # Unlike `resume`, this command never starts a program that it does not name.
+        Plan.of(run).changed(oracle=None, oracle_jobs=None, oracle_timeout=None).store(run)
+    steer(job, run, keywords)
+    if is_new:
+        _give_labels(job, run, pool)
+    if "labels" in keywords:
+        job.say(*carry_labels(run, pool, Path(keywords["labels"])))
+    check_own_labels(run)
+    if is_new:
+        _make_way(job, lease, run)
+    return run, pool
+
+
+def steer(job: Job, run: Run, keywords: Mapping[str, Any]) -> None:
+    """Apply the options that may change during a run."""
+    plan = Plan.of(run).changed(**plan_changes(keywords))
+    if job.function and plan.simulated:
+        raise InputError("a simulation answers from its own labels, and takes no oracle function")
+    if job.function and plan.budget is None:
+        raise InputError("an oracle function needs a budget, or it would label every row")
+    plan.store(run)
+    if "classes" in keywords:
+        declare_classes(run, names_of(keywords["classes"]))
+    if not plan.reason_to_stop(run):
+        run.finished = ""
+
+
+def check_own_labels(run: Run) -> None:
+    plan = Plan.of(run)
+    if plan.oracle == SELF and plan.room(run) and not len(run.labels):
+        source = "add --initial N" if plan.simulated else "label a few rows of the data first"
+        raise InputError(f"--oracle self needs some labels to start from; {source}")
+
+
+def _earlier_run(files: RunFiles, settings: Settings, plan: Plan) -> Run | None:
+    if _is_empty(files.run):
+        return None
+    run = runfile.load(files.run)
+    old, new = _fixed(run.settings, Plan.of(run)), _fixed(settings, plan)
+    differences = [_difference(name, old[name], new[name]) for name in old if old[name] != new[name]]
+    if not differences:
+        return run
+    if not len(run.rounds):  # it never got going, often because of the very setting that has now been mended
+        return None
+    raise InputError(
+        f"{files.run} was started with other settings: {'; '.join(differences)}. "
+        f"Continue it as it is with `{files.command('resume')}`. {_AFRESH}"
+    )
+
+
+def _fixed(settings: Settings, plan: Plan) -> dict[str, Any]:
+    names = ("simulated", "initial", "noise", "sampler")
+    return dataclasses.asdict(settings) | {name: getattr(plan, name) for name in names}
+
+
+def _difference(name: str, old: Any, new: Any) -> str:
+    def shown(value: Any) -> str:
+        if isinstance(value, list):
+            return ",".join(map(str, value))
+        text = " ".join(map("=".join, value.items())) if isinstance(value, dict) else "" if value is None else value
+        return str(text) or "not given"
+
+    if name == "simulated":
+        return f"the command was `{'simulate' if old else 'run'}`"
+    if name in ("warm_starts", "builtin_starts"):
+        return "--warm-start gave other hyperparameters"
+    option = {"overrides": "--set", "sampler": "the sampler"}.get(name, "--" + name.replace("_", "-"))
+    return f"{option} was {shown(old)} and is now {shown(new)}"
+
+
+def _refuse_late_options(pool: Pool, options: DataOptions) -> None:
+    for name, value in vars(options).items():
+        if value and value not in (getattr(DataOptions(), name), getattr(pool.schema.options, name)):
+            flag = name.replace("_", "-")
+            raise InputError(f"{pool.path} is already a pool, so --{flag} comes too late; give it to `autodal import`")
+
+
+def _give_labels(job: Job, run: Run, pool: Pool) -> None:
+    if Plan.of(run).simulated:
+        Simulation(run, pool).give_initial()
+        return
+    rows, codes = pool.given_labels()
+    if not len(rows):
+        return
+    given, spellings = Rows.in_pool(pool, rows, source="given"), np.array(pool.label_names, object)[codes].tolist()
+    names, notes = resolve(run, spellings, lambda index: f"id {given.id[index]}")
+    run.record(given, names, this_user(), "in the data")
+    if len(run.excluded):
+        notes.append(f"{len(run.excluded):,} rows are labelled skip, which is no class: they are never asked about")
+    job.say(*notes)
+
+
+def _make_way(job: Job, lease: Lease, run: Run) -> None:
+    """Rename whatever an earlier run left in the way, if it may hold an answer."""
+    files = job.files
+    if _is_empty(files.run) or _is_blank(files):
+        refuse_unrecorded(files, run)
+        return
+    aside = RunFiles(runfile.set_aside(lease))
+    job.say(f"renamed the earlier {files.run} to {os.path.relpath(aside.run)}")
+    if files.queries.exists() and not aside.queries.exists():
+        files.queries.rename(aside.queries)
+
+
+def _is_empty(path: Path) -> bool:
+    return not path.exists() or not path.stat().st_size
+
+
+def _is_blank(files: RunFiles) -> bool:
+    try:
+        earlier = runfile.load(files.run)
+    except InputError:
+        return False
+    return not len(earlier.history) and not has_unrecorded(earlier, files.queries)

@@ -1,0 +1,1 @@
+"""Table, signal, image and text features."""

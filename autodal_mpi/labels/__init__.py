@@ -1,0 +1,1 @@
+"""Answers, class names, and matching rows."""

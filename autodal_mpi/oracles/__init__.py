@@ -1,0 +1,1 @@
+"""Who answers besides a person: a program, or the hidden labels of a simulation."""
