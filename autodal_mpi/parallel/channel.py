@@ -5,7 +5,7 @@ import sys
 import threading
 import time
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NoReturn
 
 from autodal_mpi.parallel.cores import Seat, own_seat
@@ -32,7 +32,7 @@ class Channel:
         threading.Thread(target=self._watch, args=(os.getppid(), self._neighbour()), daemon=True).start()
 
     def broadcast(self, message: bytes | bytearray = b"") -> bytes | bytearray:
-        """Rank 0's message, on every rank."""
+        """Rank 0's message, on every rank. MPI passes it down a tree."""
         length = array("q", [len(message)])
         self._wait([self._comm.Ibcast(length)])
         if self.rank:
@@ -40,6 +40,18 @@ class Channel:
         self._wait([self._comm.Ibcast(piece) for piece in _pieces(message)], length[0])
         self.bytes_exchanged += length[0] * (1 if self.rank else len(self.seats) - 1)
         return message
+
+    def scatter(self, messages: Sequence[bytes] = ()) -> bytearray:
+        """Rank 0 gives a message for each of ranks 1 and up, and each of those gets its own."""
+        lengths, own = array("q", [0, *map(len, messages)]), array("q", [0])
+        self._wait([self._comm.Iscatter(None if self.rank else lengths, own)])
+        received = bytearray(own[0])
+        requests = [self._comm.Irecv(piece, 0) for piece in _pieces(received)]
+        requests += [self._comm.Isend(piece, rank) for rank, m in enumerate(messages, 1) for piece in _pieces(m)]
+        size = own[0] + sum(lengths)
+        self._wait(requests, size)
+        self.bytes_exchanged += size
+        return received
 
     def gather(self, message: bytes = b"") -> list[bytearray]:
         """On rank 0, the messages of ranks 1 and up."""

@@ -2,7 +2,6 @@
 
 import os
 import platform
-import tempfile
 from collections.abc import Iterable, Iterator
 from importlib import import_module, metadata
 from typing import NamedTuple
@@ -11,7 +10,8 @@ from threadpoolctl import threadpool_info
 
 from autodal_mpi import __version__
 from autodal_mpi.errors import AutodalError
-from autodal_mpi.parallel import memory, numba_cache
+from autodal_mpi.kernels.cache import cache_folder, temporary_folder
+from autodal_mpi.parallel import memory
 from autodal_mpi.parallel.cores import core_share
 from autodal_mpi.parallel.environment import OPEN_MPI_LAUNCHER, count_in, find_launch
 from autodal_mpi.parallel.library import library_name
@@ -77,7 +77,7 @@ def _examine(team: Team) -> _Rank:
         team.threads,
         core_share(seat, [team.seats[rank] for rank in team.ranks_on_host]),
         memory.own_share(team),
-        str(numba_cache.cache_folder()),
+        str(cache_folder() or "none"),
         ", ".join(versions),
         _distinct(f"{each['internal_api']} {each['version']} {each.get('architecture', '')}".strip() for each in blas),
         os.getcwd(),
@@ -111,8 +111,8 @@ def _notes(hosts: dict[str, list[_Rank]]) -> Iterator[str]:
         yield "Open MPI has bound the ranks, which may leave cores idle; --bind-to none lets threads use them"
     if len(ranks) == 1 and (tasks := count_in("SLURM_NTASKS") or 1) > 1:
         yield f"this job has {tasks} tasks but only one process; start autodal with srun or mpirun"
-    if any(rank.cache.startswith(os.path.join(tempfile.gettempdir(), numba_cache.TEMPORARY_NAME)) for rank in ranks):
-        yield "compiled code is kept in a temporary folder, so jobs may compile again; set NUMBA_CACHE_DIR"
+    if any(rank.cache in ("none", str(temporary_folder())) for rank in ranks):
+        yield "compiled code has no lasting folder, so jobs may compile again; set NUMBA_CACHE_DIR"
     if not all(rank.folder_writable for rank in ranks):
         yield f"{ranks[0].folder} is read-only; put the run file in a folder that every host can write"
 

@@ -17,14 +17,14 @@ from autodal_mpi.errors import AutodalError, Stopped
 from autodal_mpi.parallel.channel import Channel
 from autodal_mpi.parallel.cores import own_seat, threads_for
 from autodal_mpi.parallel.environment import MPICH_LAUNCHER, find_launch
-from autodal_mpi.parallel.numba_cache import cache_located
 from autodal_mpi.parallel.outcome import Outcome
 from autodal_mpi.parallel.signals import check_stop, signals_caught
-from autodal_mpi.parallel.threads import threads_open
+from autodal_mpi.parallel.threads import libraries_load_on_one_thread, threads_open
 
 T = TypeVar("T")
 
-# A message from rank 0 is a call, unless it starts with one of these. No pickle does.
+# A message from rank 0 is a plain call, unless it starts with one of these. No pickle does.
+_ITEMS_FOLLOW = b"I"
 _JOB_ENDED = b"E"
 _PROCESS_ENDS = b"X"
 
@@ -45,7 +45,7 @@ class Team:
         self.ranks_on_host = [r for r, seat in enumerate(self.seats) if seat.host == self.seats[self.rank].host]
         self.threads = threads_for(self.seats[self.rank], [self.seats[r] for r in self.ranks_on_host])
         self.state: dict[str, Any] = {}
-        self.shared_seconds = 0.0  # that rank 0 has spent in `everywhere`
+        self.shared_seconds = 0.0  # that rank 0 has spent in `everywhere` and `each`
 
     @property
     def host_threads(self) -> int:
@@ -65,19 +65,31 @@ class Team:
 
         If ranks fail, the first one's exception is raised here, after all have finished.
         """
+        return self._call(function, [()] * self.size, args)
+
+    def each(self, function: Callable[..., T], items_by_rank: Sequence[Any], *args: Any) -> list[T]:
+        """Like `everywhere`, but rank r runs `function(team, items_by_rank[r], *args)` and is sent no other item."""
+        if len(items_by_rank) != self.size:
+            raise ValueError(f"{len(items_by_rank)} items for {self.size} ranks")
+        return self._call(function, [(item,) for item in items_by_rank], args)
+
+    def _call(self, function: Callable[..., T], own_args: list[tuple[Any, ...]], args: tuple[Any, ...]) -> list[T]:
         check_stop()
         started = time.perf_counter()
-        results = self._call_all(function, args)
+        results = self._call_all(function, own_args, args)
         self.shared_seconds += time.perf_counter() - started
         return results
 
-    def _call_all(self, function: Callable[..., T], args: tuple[Any, ...]) -> list[T]:
+    def _call_all(self, function: Callable[..., T], own_args: list[tuple[Any, ...]], args: tuple[Any, ...]) -> list[T]:
         if self._channel is None:
-            return [function(self, *args)]
+            return [function(self, *own_args[0], *args)]
         call = pickle.dumps((self._job, function, args), pickle.HIGHEST_PROTOCOL)
+        items = [pickle.dumps(own, pickle.HIGHEST_PROTOCOL) for own in own_args[1:] if own]
         with _or_abort(self._channel):
-            self._channel.broadcast(call)
-            outcomes = [Outcome.of(lambda: function(self, *args))]
+            self._channel.broadcast(_ITEMS_FOLLOW + call if items else call)
+            if items:
+                self._channel.scatter(items)
+            outcomes = [Outcome.of(lambda: function(self, *own_args[0], *args))]
             outcomes += map(Outcome.unpack, self._channel.gather())
         if errors := [outcome.error for outcome in outcomes if outcome.error is not None]:
             raise min(errors, key=lambda error: isinstance(error, Stopped))
@@ -96,11 +108,11 @@ def lead(job: Callable[[Team], T], preload: Sequence[str] = ()) -> T:
         return job(Team(connect()))
     channel = connect()
     team = Team(channel)
-    with signals_caught(), threads_open(team.threads, team.host_threads):
+    with signals_caught(), libraries_load_on_one_thread(), threads_open(team.threads, team.host_threads):
         if channel and channel.rank:
             return _serve(channel, preload).unwrap()
         token = _leading.set(True)
-        outcome = Outcome.of(lambda: _with_cache(job, team))
+        outcome = Outcome.of(lambda: job(team))
         _leading.reset(token)
         if channel:
             with _or_abort(channel):
@@ -119,30 +131,25 @@ def connect() -> Channel | None:
     return channel
 
 
-def _with_cache(job: Callable[[Team], T], team: Team) -> T:
-    with cache_located():
-        return job(team)
-
-
 def _serve(channel: Channel, preload: Sequence[str]) -> Outcome:
     teams: dict[int, Team] = {}
 
-    def answer(message: bytes | bytearray) -> Any:
+    def answer(call: bytes | bytearray, item: bytes | bytearray) -> Any:
         check_stop()
-        job, function, args = pickle.loads(message)
+        job, function, args = pickle.loads(call)
         if job not in teams:
             teams[job] = Team(channel)
-        return function(teams[job], *args)
+        return function(teams[job], *(pickle.loads(item) if item else ()), *args)
 
     if not channel.usable:
         raise AutodalError("rank 0 has ended")
-    with _or_abort(channel), cache_located():
+    with _or_abort(channel):
         # A module that cannot load fails again in the first call that needs it, and rank 0 hears of it then.
         Outcome.of(lambda: [importlib.import_module(name) for name in preload])
         return _answer_calls(channel, answer)
 
 
-def _answer_calls(channel: Channel, answer: Callable[[bytes | bytearray], Any]) -> Outcome:
+def _answer_calls(channel: Channel, answer: Callable[[bytes | bytearray, bytes | bytearray], Any]) -> Outcome:
     while True:
         message = channel.broadcast()
         if message.startswith(_JOB_ENDED):
@@ -150,13 +157,14 @@ def _answer_calls(channel: Channel, answer: Callable[[bytes | bytearray], Any]) 
         if message == _PROCESS_ENDS:
             channel.close()
             return Outcome(error=AutodalError("rank 0 ended before the job began"))
-        channel.gather(Outcome.of(functools.partial(answer, message)).pack(channel.rank))
+        call, item = (message[1:], channel.scatter()) if message.startswith(_ITEMS_FOLLOW) else (message, b"")
+        channel.gather(Outcome.of(functools.partial(answer, call, item)).pack(channel.rank))
 
 
 def _leave(channel: Channel) -> None:
     """At exit, tell any rank that still expects this one. MPI_Finalize would wait for it in silence."""
 
-    def refuse(message: bytes | bytearray) -> None:
+    def refuse(call: bytes | bytearray, item: bytes | bytearray) -> None:
         raise AutodalError(f"rank {channel.rank} ended before the job began; every rank must make the same calls")
 
     with _or_abort(channel):

@@ -1,12 +1,14 @@
 """A rank's threads. They share out fixed blocks and BLAS stays on one, so no result depends on their number."""
 
+import functools
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
-from typing import Generic, TypeVar
+from typing import ClassVar, Generic, TypeVar
 
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, ThreadpoolController
 
 from autodal_mpi.parallel.cores import own_seat, threads_for
 from autodal_mpi.parallel.environment import count_in, variables_set
@@ -33,20 +35,24 @@ class _Pool:
     threads = 1
     while_alone = 1
     executor: ThreadPoolExecutor
+    held: ClassVar[set[str]] = set()
     closing = ExitStack()
     member = threading.local()
 
 
 @contextmanager
 def threads_open(count: int | None = None, while_alone: int | None = None) -> Iterator[None]:
-    """Keep `count` threads for `thread_map`, by default those of a process alone, and hold BLAS to one."""
+    """Keep `count` threads for `thread_map`, by default those of a process alone, and hold BLAS to one.
+
+    It touches neither the environment nor signal handlers, and starts no thread until there is work.
+    """
     with _Pool.lock:
         if not _Pool.users:
             _Pool.threads = count or _threads_alone()
             _Pool.while_alone = while_alone or _Pool.threads
-            libraries = _Pool.closing.enter_context(_libraries_on_one_thread())
-            executor = ThreadPoolExecutor(_Pool.threads, "autodal", _join_pool, (libraries,))
-            _Pool.executor = _Pool.closing.enter_context(executor)
+            _Pool.executor = _Pool.closing.enter_context(ThreadPoolExecutor(_Pool.threads, "autodal", _join_pool))
+            _Pool.held.clear()
+        _hold_libraries_to_one_thread()
         _Pool.users += 1
     try:
         yield
@@ -110,21 +116,42 @@ def _threads_alone() -> int:
     return threads_for(seat, [seat])
 
 
-def _join_pool(libraries: ThreadpoolController) -> None:
+def _join_pool() -> None:
     _Pool.member.joined = True
-    libraries.select(user_api="openmp").limit(limits=1)  # OpenMP keeps a limit for each thread
+    for library in _libraries():
+        if library.user_api == "openmp":  # OpenMP keeps a limit for each thread
+            library.set_num_threads(1)
+
+
+def _libraries() -> list[LibController]:
+    """The BLAS and OpenMP libraries now loaded. The search takes milliseconds, and only an import loads another."""
+    return _libraries_with(len(sys.modules))
+
+
+@functools.lru_cache(maxsize=1)
+def _libraries_with(module_count: int) -> list[LibController]:
+    return ThreadpoolController().lib_controllers
+
+
+def _hold_libraries_to_one_thread() -> None:
+    """Until the pool closes. Each opening calls this, so a library that loads meanwhile is held from the next one."""
+    for library in _libraries():
+        if library.filepath not in _Pool.held:
+            _Pool.held.add(library.filepath)
+            _Pool.closing.callback(library.set_num_threads, library.num_threads)
+            library.set_num_threads(1)
 
 
 @contextmanager
-def _libraries_on_one_thread() -> Iterator[ThreadpoolController]:
-    loaded = ThreadpoolController()
-    before = {library.filepath: library.num_threads for library in loaded.lib_controllers}
-    loaded.limit(limits=1)
+def libraries_load_on_one_thread() -> Iterator[None]:
+    """Set the variables that keep a library from starting threads as it loads. Enter it before `threads_open`."""
+    loaded_before = {library.filepath for library in _libraries()}
     try:
         with variables_set(dict.fromkeys(_LIMITS.values(), "1")):
-            yield loaded
+            yield
     finally:
         # A library that loaded meanwhile gets the count that it would have started with.
-        for library in ThreadpoolController().lib_controllers:
-            wanted = count_in(_LIMITS.get(library.internal_api, "")) or count_in("OMP_NUM_THREADS")
-            library.set_num_threads(before.get(library.filepath) or wanted or len(own_seat().cores))
+        for library in _libraries():
+            if library.filepath not in loaded_before:
+                wanted = count_in(_LIMITS.get(library.internal_api, "")) or count_in("OMP_NUM_THREADS")
+                library.set_num_threads(wanted or len(own_seat().cores))

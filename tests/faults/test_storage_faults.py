@@ -52,13 +52,13 @@ def test_a_full_and_then_a_read_only_disk_cost_nothing(autodal, tmp_path, mounts
 def test_kernels_load_when_the_install_and_the_home_are_read_only(python, tmp_path, mounts):
     package, home = Path(autodal_mpi.__file__).parent, tmp_path / "home"
     home.mkdir()
+    (home / "program.py").write_text("from autodal_mpi.kernels.compiling import kernel; kernel(lambda: 1)()")
     for path in (package, home):
         mounts.mount("--bind", "-o", "ro", path, path)
     variables = {"HOME": str(home), "XDG_CACHE_HOME": "", "NUMBA_CACHE_DIR": "", "TMPDIR": str(tmp_path)}
-    program = "from autodal_mpi.parallel.team import lead; lead(lambda _: exec('import autodal_mpi.learner.learner'))"
-    python("-c", program, under=mounts.entering(tmp_path), env=variables)
+    python(home / "program.py", under=mounts.entering(tmp_path), env=variables)
     (cache,) = tmp_path.glob("autodal-numba-*")
-    assert any(cache.iterdir())
+    assert any(cache.rglob("*.nbc"))
     assert cache.stat().st_mode & 0o077 == 0
 
 

@@ -40,6 +40,18 @@ def basics():
     Path(f"result-{os.getpid()}.json").write_text(json.dumps(result))
 
 
+def measure_item(team, item, shared):
+    return len(item), shared, team.bytes_exchanged
+
+
+def own_items():
+    def job(team):
+        return team.each(measure_item, [bytes(size) for size in (5, 0, 300_000)], "shared")
+
+    channel.PIECE_BYTES = 70_001
+    Path(f"result-{os.getpid()}.json").write_text(json.dumps(lead(job)))
+
+
 def echo(team, payload):
     return payload if team.rank else None
 
@@ -91,6 +103,8 @@ def failures():
     jobs = {how: lambda team, how=how: team.everywhere(misbehave, how, [2]) for how in cases} | {
         "all ranks": lambda team: team.everywhere(misbehave, "bad input", [0, 1, 2]),
         "argument cannot be loaded": lambda team: team.everywhere(echo, CannotBeLoaded()),
+        "item cannot be loaded": lambda team: team.each(echo, [0, CannotBeLoaded(), 2]),
+        "too few items": lambda team: team.each(echo, [0, 1]),
         "rank 0 alone": lambda team: misbehave(team, "bad input", [0]),
         "one rank signalled": lambda team: [team.everywhere(misbehave, "signalled", [1]) for _ in range(2)],
     }

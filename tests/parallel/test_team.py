@@ -33,6 +33,13 @@ def test_one_process_needs_no_mpi(python, tmp_path, ranks):
     assert (result["counts"], result["bytes"], result["mpi"]) == ([[0, 2]], 0, False)
 
 
+def test_a_rank_is_sent_its_own_item_and_no_other(python, each_mpi, tmp_path):
+    python(SCENARIOS, "own_items", ranks=3)
+    lengths, shared, received = zip(*common_result(tmp_path, 3), strict=True)
+    assert (lengths, shared) == ((5, 0, 300_000), ("shared",) * 3)
+    assert received[1] < 1000
+
+
 def test_a_message_of_many_pieces_travels_both_ways(python, each_mpi):
     assert python(SCENARIOS, "there_and_back", 3, 70_001, ranks=2).stdout == "3000009 True\n"
 
@@ -53,6 +60,8 @@ def test_any_failure_is_raised_alike_on_every_rank(python, each_mpi, tmp_path):
         "result cannot be sent": "TypeError: cannot pickle 'generator' object",
         "result cannot be loaded": unloadable,
         "argument cannot be loaded": unloadable,
+        "item cannot be loaded": unloadable,
+        "too few items": "ValueError: 2 items for 3 ranks",
         "all ranks": "InputError: bad input on rank 0",
         "rank 0 alone": "InputError: bad input on rank 0",
         "one rank signalled": "Stopped: stopped by SIGUSR1",

@@ -94,3 +94,31 @@ def test_every_blas_and_openmp_has_one_thread_during_a_job_only(python, loaded_f
     assert len(untouched) >= 3, "NumPy's BLAS, SciPy's BLAS and scikit-learn's OpenMP"
     assert all(limits == dict.fromkeys(untouched, 1) for limits in during)
     assert (after, changed) == (untouched, [])
+
+
+AS_A_LIBRARY = """
+import os, signal, sys, numpy, threadpoolctl
+from autodal_mpi.kernels.compiling import kernel
+from autodal_mpi.parallel.team import Team
+from autodal_mpi.parallel.threads import thread_map, threads_open
+
+def limits(_=None):
+    return {each["num_threads"] for each in threadpoolctl.threadpool_info()}
+
+def refuse(*args):
+    raise SystemExit(f"touched {args}")
+
+before = limits()
+os.putenv = os.unsetenv = signal.signal = refuse
+with threads_open(Team().threads):
+    import scipy.linalg
+    assert thread_map(limits, range(4)) == [{1}] * 4
+    assert kernel(lambda: 1)() == 1
+assert limits() == before
+assert "mpi4py" not in sys.modules
+"""
+
+
+def test_threads_and_kernels_alone_touch_no_variable_or_handler_and_start_no_mpi(python, tmp_path):
+    (tmp_path / "program.py").write_text(AS_A_LIBRARY)
+    python("program.py", ranks=2, env={"NUMBA_CACHE_DIR": str(tmp_path / "cache")})
