@@ -1,35 +1,27 @@
-"""The commands as functions. docs/python.md has examples, and docs/commands.md explains each keyword.
+"""The commands as functions. docs/python.md has examples.
 
 Under `mpirun`, every rank makes the same calls. Rank 0 reads and writes, and all ranks get its result or its error.
 Bad input raises `InputError`, a stop that `resume` continues raises `Stopped`, and both are an `AutodalError`.
+Messages go to the logger `autodal`.
 """
 
-from collections.abc import Callable, Mapping
-from pathlib import Path
-from typing import Any, Literal, TypeVar, Unpack
+from __future__ import annotations  # so that help() shows the short names of types
 
-from autodal_mpi.campaign.job import Job
-from autodal_mpi.campaign.keywords import (
-    Answers,
-    Data,
-    FilePath,
-    Predicting,
-    Queries,
-    Reading,
-    Starting,
-    Steering,
-    Working,
-    checked,
-    data_options,
-    sources_of,
-)
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from autodal_mpi.campaign.job import Job, OracleFunction, Queries
 from autodal_mpi.commands import advancing
 from autodal_mpi.commands import export as exporting
 from autodal_mpi.commands.advancing import Standing
 from autodal_mpi.commands.export import NamedColumns
+from autodal_mpi.commands.option_help import DATA, documented
+from autodal_mpi.commands.parsing import Answers, Arguments, Data, FilePath, NameList, sources_of
 from autodal_mpi.errors import AutodalError, InputError, Stopped
 from autodal_mpi.labels.files import check_output, write_text
 from autodal_mpi.parallel.team import lead
+from autodal_mpi.settings import Settings
 from autodal_mpi.storage import runfile
 
 __all__ = [
@@ -53,78 +45,251 @@ __all__ = [
 T = TypeVar("T")
 
 
+@documented(data=DATA, oracle='"self" takes the model\'s own guesses as the answers.')
 def simulate(
-    data: Data, run: FilePath, *, budget: int, initial: int | str = 0, noise: float = 0.0, **options: Unpack[Starting]
+    data: Data,
+    run: FilePath,
+    *,
+    budget: int,
+    initial: int | str = 0,
+    noise: float = 0.0,
+    batch: int | str | tuple[int, int] | None = None,
+    settle: float | None = None,
+    classes: NameList | None = None,
+    oracle: Literal["self"] | None = None,
+    seed: int = Settings.seed,
+    method: str = Settings.method,
+    metric: str = Settings.metric,
+    query: str | None = None,
+    search: str = Settings.search,
+    evaluations: int | str | Sequence[int] | None = None,
+    search_seconds: float | None = None,
+    warm_start: FilePath | Sequence[FilePath] = (),
+    overrides: Mapping[str, object] | None = None,
+    shard_rows: int | None = None,
+    shards: int | None = None,
+    sampler: Any = None,
+    label: str | None = None,
+    features: NameList | None = None,
+    show: str | None = None,
+    text: NameList | None = None,
+    unknown: NameList | None = None,
+    id: str | None = None,
+    keep: NameList | None = None,
+    missing: NameList | None = None,
+    no_header: bool = False,
+    decimal: str | None = None,
+    dates: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    force: bool = False,
+    memory: int | str | None = None,
+    quiet: bool = False,
 ) -> Standing:
-    """Hide the labels of `data`, and replay a campaign that asks for `budget` of them."""
-    keywords = checked(options, Starting, budget=budget, initial=initial, noise=noise)
-    return _work(run, keywords, lambda job: advancing.begin(job, sources_of(data), True, keywords))
+    """Hide the labels of `data`, and replay a campaign that asks for `budget` of them.
+
+    The same call continues a run that was stopped.
+
+    Returns:
+        Where the run stands, with its true `error`.
+    """
+    given = Arguments(locals())
+    return _work(run, given, lambda job: advancing.begin(job, given.start(simulated=True), given.steering()))
 
 
+@documented(data=DATA)
 def run(
-    data: Data, run: FilePath, *, budget: int | None = None, labels: FilePath | None = None, **options: Unpack[Starting]
+    data: Data,
+    run: FilePath,
+    *,
+    budget: int | None = None,
+    labels: FilePath | None = None,
+    batch: int | str | tuple[int, int] | None = None,
+    settle: float | None = None,
+    classes: NameList | None = None,
+    oracle: str | OracleFunction | None = None,
+    oracle_jobs: int | None = None,
+    oracle_timeout: float | None = None,
+    seed: int = Settings.seed,
+    method: str = Settings.method,
+    metric: str = Settings.metric,
+    query: str | None = None,
+    search: str = Settings.search,
+    evaluations: int | str | Sequence[int] | None = None,
+    search_seconds: float | None = None,
+    warm_start: FilePath | Sequence[FilePath] = (),
+    overrides: Mapping[str, object] | None = None,
+    shard_rows: int | None = None,
+    shards: int | None = None,
+    sampler: Any = None,
+    label: str | None = None,
+    features: NameList | None = None,
+    show: str | None = None,
+    text: NameList | None = None,
+    unknown: NameList | None = None,
+    id: str | None = None,
+    keep: NameList | None = None,
+    missing: NameList | None = None,
+    no_header: bool = False,
+    decimal: str | None = None,
+    dates: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    force: bool = False,
+    memory: int | str | None = None,
+    quiet: bool = False,
 ) -> Standing:
-    """Start or continue labelling `data`. With no `oracle` it writes one batch for a person, and returns."""
-    keywords = checked(options, Starting, budget=budget, labels=labels)
-    return _work(run, keywords, lambda job: advancing.begin(job, sources_of(data), False, keywords))
+    """Start or continue labelling `data`. With no `oracle` it writes one batch for a person, and returns.
+
+    Returns:
+        Where the run stands, with the ids that are `waiting` for labels.
+    """
+    given = Arguments(locals())
+    return _work(run, given, lambda job: advancing.begin(job, given.start(simulated=False), given.steering()))
 
 
+@documented(answers="A file, a data frame with the columns id and label, or {id: label}. By default, the queries file.")
 def answer(
     run: FilePath,
     answers: Answers | None = None,
     *,
     record_only: bool = False,
     budget: int | None = None,
+    batch: int | str | tuple[int, int] | None = None,
+    settle: float | None = None,
+    classes: NameList | None = None,
+    oracle: str | OracleFunction | None = None,
+    oracle_jobs: int | None = None,
+    oracle_timeout: float | None = None,
+    sampler: Any = None,
     data: Data = None,
-    **options: Unpack[Steering],
+    memory: int | str | None = None,
+    quiet: bool = False,
 ) -> Standing:
-    """Record answers from a file, a data frame, {id: label}, or else the queries file. Then do the next round."""
-    keywords = checked(options, Steering, record_only=record_only, budget=budget, data=data)
-    return _work(run, keywords, lambda job: advancing.answer(job, answers, keywords))
+    """Record answers, then do the next round. A label may be a class, "skip", or blank to be asked again.
+
+    Returns:
+        Where the run stands, with the ids that are `waiting` for labels.
+    """
+    given = Arguments(locals())
+    return _work(run, given, lambda job: advancing.answer(job, answers, record_only, given.steering(), given.data()))
 
 
-def resume(run: FilePath, *, budget: int | None = None, data: Data = None, **options: Unpack[Steering]) -> Standing:
-    """Continue a run. `data` is where its data is now, if it has moved."""
-    keywords = checked(options, Steering, budget=budget, data=data)
-    return _work(run, keywords, lambda job: advancing.resume(job, keywords))
+@documented()
+def resume(
+    run: FilePath,
+    *,
+    budget: int | None = None,
+    batch: int | str | tuple[int, int] | None = None,
+    settle: float | None = None,
+    classes: NameList | None = None,
+    oracle: str | OracleFunction | None = None,
+    oracle_jobs: int | None = None,
+    oracle_timeout: float | None = None,
+    sampler: Any = None,
+    data: Data = None,
+    memory: int | str | None = None,
+    quiet: bool = False,
+) -> Standing:
+    """Continue a run that was stopped, has new answers, or gets a larger budget.
+
+    Returns:
+        Where the run stands.
+    """
+    given = Arguments(locals())
+    return _work(run, given, lambda job: advancing.resume(job, given.steering(), given.data()))
 
 
+@documented()
 def audit(
-    run: FilePath, size: int, *, per_class: bool = False, data: Data = None, **options: Unpack[Steering]
+    run: FilePath,
+    size: int,
+    *,
+    per_class: bool = False,
+    batch: int | str | tuple[int, int] | None = None,
+    settle: float | None = None,
+    classes: NameList | None = None,
+    oracle: str | OracleFunction | None = None,
+    oracle_jobs: int | None = None,
+    oracle_timeout: float | None = None,
+    sampler: Any = None,
+    data: Data = None,
+    memory: int | str | None = None,
+    quiet: bool = False,
 ) -> Standing:
-    """Ask about a random sample with the guesses hidden, to measure the accuracy of the present predictions."""
-    keywords = checked(options, Steering, data=data)
-    return _work(run, keywords, lambda job: advancing.audit(job, size, per_class, keywords))
+    """Ask about a random sample with the guesses hidden, to measure the accuracy of the present predictions.
+
+    Returns:
+        Where the run stands. Its `audit` has the accuracy and a 95% interval, once the sample is answered.
+    """
+    given = Arguments(locals())
+    return _work(run, given, lambda job: advancing.audit(job, size, per_class, given.steering(), given.data()))
 
 
+_OUTPUT = "The file to write. By default, the table is returned."
+
+
+@documented(
+    output=_OUTPUT, what="Every row's label, the doubted labels, the search history, or that as an Optuna study."
+)
 def export(
     run: FilePath,
     output: FilePath | None = None,
     *,
     what: Literal["labels", "doubts", "search", "optuna"] = "labels",
     data: Data = None,
-    **options: Unpack[Working],
+    memory: int | str | None = None,
+    quiet: bool = False,
 ) -> NamedColumns:
-    """Write a table to `output`, or with no `output` return its columns by name."""
-    keywords = checked(options, Working, data=data)
-    return _work(run, keywords, lambda job: exporting.export(job, what, output, keywords))
+    """Give id, label, confidence, source and class probabilities for every row, in input order.
+
+    Returns:
+        With no `output`, the columns by name.
+    """
+    given = Arguments(locals())
+    return _work(run, given, lambda job: exporting.export(job, what, output, given.data()))
 
 
+@documented(new=DATA, output=_OUTPUT)
 def predict(
-    run: FilePath, new: Data, output: FilePath | None = None, *, data: Data = None, **options: Unpack[Predicting]
+    run: FilePath,
+    new: Data,
+    output: FilePath | None = None,
+    *,
+    id: str | None = None,
+    keep: NameList | None = None,
+    missing: NameList | None = None,
+    no_header: bool = False,
+    decimal: str | None = None,
+    dates: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    data: Data = None,
+    memory: int | str | None = None,
+    quiet: bool = False,
 ) -> NamedColumns:
-    """Label rows that were not in the pool. The table is written or returned as by `export`."""
-    keywords = checked(options, Predicting, data=data)
-    return _work(run, keywords, lambda job: exporting.predict(job, sources_of(new), output, keywords))
+    """Label rows that were not in the pool. Columns are matched by name.
+
+    Returns:
+        With no `output`, the columns by name, as from `export`.
+    """
+    given = Arguments(locals())
+    return _work(run, given, lambda job: exporting.predict(job, sources_of(new), given.reading(), output, given.data()))
 
 
+@documented()
 def inspect(run: FilePath) -> dict[str, Any]:
-    """The run's status and results, as plain JSON."""
+    """Tell whether a run is waiting, ready, running or done, and what it has learnt. It needs only the run file.
+
+    Returns:
+        The plain JSON that `autodal inspect --json` prints.
+    """
     from autodal_mpi.report.summary import summarise
 
     return lead(lambda _: summarise(Path(run)))
 
 
+@documented(output="The page to write.")
 def report(run: FilePath, output: FilePath, *, quiet: bool = False) -> None:
     """Write one self-contained HTML page about the run."""
     from autodal_mpi.report.page import report_page
@@ -134,22 +299,41 @@ def report(run: FilePath, output: FilePath, *, quiet: bool = False) -> None:
         write_text(Path(output), report_page(job.files.run))
         job.say(f"wrote {output}")
 
-    _work(run, {"quiet": quiet}, write)
+    _work(run, Arguments({"quiet": quiet}), write)
 
 
-def import_data(data: Data, output: FilePath, *, quiet: bool = False, **options: Unpack[Reading]) -> None:
+@documented(data=DATA, output="The pool file to write.")
+def import_data(
+    data: Data,
+    output: FilePath,
+    *,
+    label: str | None = None,
+    features: NameList | None = None,
+    show: str | None = None,
+    text: NameList | None = None,
+    unknown: NameList | None = None,
+    id: str | None = None,
+    keep: NameList | None = None,
+    missing: NameList | None = None,
+    no_header: bool = False,
+    decimal: str | None = None,
+    dates: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    quiet: bool = False,
+) -> None:
     """Turn `data` into a pool file, which any number of runs can share."""
-    keywords = checked(options, Reading, quiet=quiet)
+    given = Arguments(locals())
 
     def write(job: Job) -> None:
         from autodal_mpi.ingest.importing import import_pool
 
         check_output(Path(output), sources_of(data))
-        pool = import_pool(sources_of(data), Path(output), data_options(keywords), job.progress)
+        pool = import_pool(sources_of(data), Path(output), given.reading(), job.progress)
         job.say(*pool.summary(), f"wrote {output}")
 
-    _work(output, keywords, write)
+    _work(output, given, write)
 
 
-def _work(run: FilePath, keywords: Mapping[str, Any], command: Callable[[Job], T]) -> T:
-    return lead(lambda team: command(Job.of(team, run, keywords)))
+def _work(run: FilePath, given: Arguments, command: Callable[[Job], T]) -> T:
+    return lead(lambda team: command(given.job(team, run)))

@@ -1,15 +1,27 @@
 """What one command works with and the run file does not keep."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from autodal_mpi.campaign.keywords import FilePath, OracleFunction, memory_of
+import numpy as np
+
 from autodal_mpi.labels.files import RunFiles
 from autodal_mpi.parallel.team import Team
 from autodal_mpi.progress import Progress
 from autodal_mpi.storage.plan import Plan
+
+
+class Queries(NamedTuple):
+    """What a Python function is asked about."""
+
+    rows: np.ndarray  # positions in the data
+    ids: list[str]
+    features: np.ndarray  # float32, as the model sees them
+    guesses: list[str]  # "" where there is none, and in an audit
+
+
+OracleFunction = Callable[[Queries], Iterable[object] | Mapping[Any, object]]
 
 
 @dataclass(frozen=True)
@@ -17,15 +29,9 @@ class Job:
     team: Team
     files: RunFiles
     progress: Progress
-    memory: int | None
+    memory: int | None  # bytes per rank
     function: OracleFunction | None
-    sampler: Any
-
-    @classmethod
-    def of(cls, team: Team, run: FilePath, keywords: Mapping[str, Any]) -> "Job":
-        function = keywords["oracle"] if callable(keywords.get("oracle")) else None
-        progress = Progress(quiet=keywords.get("quiet", False))
-        return cls(team, RunFiles(Path(run)), progress, memory_of(keywords), function, keywords.get("sampler"))
+    sampler: Any  # Optuna's
 
     def asks_person(self, plan: Plan) -> bool:
         return not (plan.simulated or plan.oracle or self.function)

@@ -13,6 +13,7 @@ import numpy as np
 from autodal_mpi.campaign.asking import Oracles
 from autodal_mpi.campaign.job import Job
 from autodal_mpi.campaign.model import Model
+from autodal_mpi.campaign.stopping import reason_to_stop
 from autodal_mpi.errors import InputError, Stopped
 from autodal_mpi.labels import queries_file
 from autodal_mpi.labels.audits import start_audit
@@ -42,7 +43,7 @@ class Campaign:
 
     def audit(self, size: int, per_class: bool) -> None:
         """Put a sample to the oracle. The run is advanced only where that spends none of its budget."""
-        if not self.run.fit_is_current and (self._by_person or self.plan.reason_to_stop(self.run)):
+        if not self.run.fit_is_current and (self._by_person or reason_to_stop(self.plan, self.run)):
             self.advance()
         displaced = np.count_nonzero(self.run.waiting.source == "oracle")
         with runfile.Reader(self.lease.path) as stored:
@@ -55,7 +56,7 @@ class Campaign:
             return
         self._saving_on_stop(self.oracles.answer)
         self._save()
-        if self.plan.reason_to_stop(self.run):
+        if reason_to_stop(self.plan, self.run):
             self.advance()
 
     def _rounds(self) -> None:
@@ -68,7 +69,7 @@ class Campaign:
                 self.oracles.answer()
                 if time.monotonic() - self._saved >= SAVE_SECONDS:
                     self._save()
-            elif run.fit_is_current and (len(run.waiting) or self.plan.reason_to_stop(run)):
+            elif run.fit_is_current and (len(run.waiting) or reason_to_stop(self.plan, run)):
                 return
             else:
                 self._round()
@@ -120,7 +121,7 @@ class Campaign:
         run, room = self.run, self.plan.room(self.run)
         if "audit" in run.waiting.source:
             return run.waiting
-        if self.plan.reason_to_stop(run):
+        if reason_to_stop(self.plan, run):
             return Questions.of()
         own = self.plan.oracle == SELF
         low, high = min(low, room), min(high, room)
@@ -160,7 +161,7 @@ class Campaign:
             predictions = self.model.learner.predictions()
             if self.oracles.simulation:
                 predictions = self.oracles.simulation.tallied(predictions)
-        run.finished = "" if len(run.waiting) else self.plan.reason_to_stop(run)
+        run.finished = "" if len(run.waiting) else reason_to_stop(self.plan, run)
         runfile.save(self.lease, run, predictions)
         queries_file.write(self.job.files, run, self.pool)
 

@@ -12,7 +12,7 @@ USAGE = "%(prog)s RUN.h5 [ANSWERS] [options]"
 def add_options(parser: ArgumentParser) -> None:
     options.add_run(parser)
     parser.add_argument("answers", nargs="?", metavar="ANSWERS", help="a table of id,label (default RUN.queries.csv)")
-    parser.add_argument("--record-only", action="store_true", help="stop after recording; needs no data and no MPI")
+    options.add_option(parser, "--record-only", action="store_true")
     options.add_steering(parser)
     options.add_working(parser)
 

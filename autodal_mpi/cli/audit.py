@@ -14,8 +14,8 @@ USAGE = "%(prog)s RUN.h5 --size N [options]"
 
 def add_options(parser: ArgumentParser) -> None:
     options.add_run(parser)
-    parser.add_argument("--size", type=int, required=True, metavar="N", help="rows to ask about, outside the budget")
-    parser.add_argument("--per-class", action="store_true", help="split the sample evenly over the predicted classes")
+    options.add_option(parser, "--size", type=int, required=True, metavar="N")
+    options.add_option(parser, "--per-class", action="store_true")
     options.add_working(parser)
 
 

@@ -23,15 +23,7 @@ COMMANDS = {
     "doctor": "check the installation and the launcher",
 }
 _LEARNING = {"simulate", "run", "answer", "resume", "predict"}
-_NAME_LISTS = {"--classes", "--unknown"}
-
-
-class _WithoutPandas:
-    """No command uses pandas, but scikit-learn and Arrow load it wherever it is installed, which is slow."""
-
-    def find_spec(self, name: str, path: object, target: object = None) -> None:
-        if name == "pandas":
-            raise ModuleNotFoundError("autodal's commands run without pandas", name=name)
+_NAME_LISTS = {"--classes", "--unknown", "--missing"}
 
 
 def main() -> int:
@@ -40,7 +32,6 @@ def main() -> int:
     # Numba and scikit-learn leave so many lasting objects that searching them for cycles, while they load and again
     # at exit, takes much of a short command.
     gc.set_threshold(20_000, 100, 1000)
-    sys.meta_path.insert(0, _WithoutPandas())
     status = run_command(lambda: _dispatch(words), preload=["autodal_mpi.learner.learner"] if learns else [])
     gc.collect()  # HDF5 crashes at exit if the remains of a file that failed to open are still about
     gc.freeze()

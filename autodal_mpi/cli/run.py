@@ -14,7 +14,7 @@ USAGE = "%(prog)s DATA... -o RUN.h5 [options]"
 
 def add_options(parser: ArgumentParser) -> None:
     options.add_start(parser)
-    parser.add_argument("--labels", metavar="OLD.h5|FILE.csv", help="carry labels over from a run or an id,label table")
+    options.add_option(parser, "--labels", metavar="OLD.h5|FILE.csv")
     options.add_steering(parser)
     options.add_oracle(parser)
     options.add_learning(parser)

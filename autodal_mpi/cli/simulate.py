@@ -12,10 +12,10 @@ USAGE = "%(prog)s DATA... -o RUN.h5 --budget N [options]"
 def add_options(parser: ArgumentParser) -> None:
     options.add_start(parser)
     options.add_steering(parser, budget_required=True)
-    add = parser.add_argument_group("the simulated oracle").add_argument
-    add("--initial", metavar="N|P%", help="random labels given at the start, outside the budget (default none)")
-    add("--noise", type=float, metavar="SHARE", help="the share of answers that name a random other class")
-    add("--oracle", choices=["self"], metavar="self", help="take the model's own guesses as the answers")
+    group = parser.add_argument_group("the simulated oracle")
+    options.add_option(group, "--initial", metavar="N|P%")
+    options.add_option(group, "--noise", type=float, metavar="SHARE")
+    group.add_argument("--oracle", choices=["self"], metavar="self", help="take the model's own guesses as the answers")
     options.add_learning(parser)
     options.add_reading(parser)
     options.add_working(parser, moved=False)

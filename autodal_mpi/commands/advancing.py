@@ -2,15 +2,16 @@
 
 import dataclasses
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from autodal_mpi.campaign.job import Job
-from autodal_mpi.campaign.keywords import Answers, answers_of, moved_data, sampler_name
 from autodal_mpi.campaign.loop import Campaign
 from autodal_mpi.commands import source, starting
+from autodal_mpi.commands.options import Start, Steering
+from autodal_mpi.commands.parsing import Answers, answers_of, sampler_name
 from autodal_mpi.errors import InputError
 from autodal_mpi.labels import queries_file
 from autodal_mpi.labels.answers import record_answers
@@ -35,26 +36,26 @@ class Standing:
     audit: dict[str, Any] | None  # the latest: size, answered, correct, accuracy, low, high
 
 
-def begin(job: Job, sources: Sequence[Any], simulated: bool, keywords: Mapping[str, Any]) -> Standing:
+def begin(job: Job, asked: Start, steering: Steering) -> Standing:
     with Lease(job.files.run) as lease:
         with source.before_first_save(job.files):
-            run, pool = starting.start(job, lease, sources, simulated, keywords)
+            run, pool = starting.start(job, lease, asked, steering)
         _settle_in(job, run, pool)
         runfile.save(lease, run)
         Campaign(job, lease, run, pool).advance()
     return _standing(job, run)
 
 
-def resume(job: Job, keywords: Mapping[str, Any]) -> Standing:
+def resume(job: Job, steering: Steering, moved: Sequence[Any]) -> Standing:
     with _lease(job) as lease:
-        run = _load(job, keywords)
-        _reopen(job, lease, run, keywords).advance()
+        run = _load(job, steering)
+        _reopen(job, lease, run, moved).advance()
     return _standing(job, run)
 
 
-def answer(job: Job, answers: Answers | None, keywords: Mapping[str, Any]) -> Standing:
+def answer(job: Job, answers: Answers | None, record_only: bool, steering: Steering, moved: Sequence[Any]) -> Standing:
     with _lease(job) as lease:
-        run = _load(job, keywords)
+        run = _load(job, steering)
         if Plan.of(run).simulated:
             raise InputError(f"{job.files.run} is a simulation, which answers from its own labels")
         audited = _audit_result(run)
@@ -68,16 +69,16 @@ def answer(job: Job, answers: Answers | None, keywords: Mapping[str, Any]) -> St
         job.say(*lines)
         if _audit_result(run) != audited:
             _report_audit(job, run)
-        if not keywords.get("record_only"):
-            _reopen(job, lease, run, keywords).advance()
+        if not record_only:
+            _reopen(job, lease, run, moved).advance()
     return _standing(job, run)
 
 
-def audit(job: Job, size: int, per_class: bool, keywords: Mapping[str, Any]) -> Standing:
+def audit(job: Job, size: int, per_class: bool, steering: Steering, moved: Sequence[Any]) -> Standing:
     with _lease(job) as lease:
-        run = _load(job, keywords)
+        run = _load(job, steering)
         queries_file.refuse_unrecorded(job.files, run)
-        _reopen(job, lease, run, keywords).audit(size, per_class)
+        _reopen(job, lease, run, moved).audit(size, per_class)
     if not len(run.waiting):
         _report_audit(job, run)
     return _standing(job, run)
@@ -89,18 +90,18 @@ def _lease(job: Job) -> Lease:
     return Lease(job.files.run)
 
 
-def _load(job: Job, keywords: Mapping[str, Any]) -> Run:
+def _load(job: Job, steering: Steering) -> Run:
     run = runfile.load(job.files.run)
-    starting.steer(job, run, keywords)
+    starting.steer(job, run, steering)
     return run
 
 
-def _reopen(job: Job, lease: Lease, run: Run, keywords: Mapping[str, Any]) -> Campaign:
-    if (sampler := Plan.of(run).sampler) != sampler_name(keywords):
+def _reopen(job: Job, lease: Lease, run: Run, moved: Sequence[Any]) -> Campaign:
+    if (sampler := Plan.of(run).sampler) != sampler_name(job.sampler):
         needed = f"sampler={sampler}(...) through the Python API" if sampler else "no sampler"
         raise InputError(f"{job.files.run} was started with {needed}, and has to be continued in the same way")
     starting.check_own_labels(run)
-    pool = source.find_pool(job, run, moved_data(keywords))
+    pool = source.find_pool(job, run, moved)
     _settle_in(job, run, pool)
     return Campaign(job, lease, run, pool)
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from autodal_mpi.campaign.job import Job
-from autodal_mpi.campaign.keywords import FilePath, data_options, moved_data
 from autodal_mpi.campaign.model import Model
+from autodal_mpi.commands.parsing import FilePath
 from autodal_mpi.commands.source import data_files, find_pool
 from autodal_mpi.errors import InputError
 from autodal_mpi.labels.files import check_output, writing
@@ -19,6 +19,7 @@ from autodal_mpi.report.summary import doubted
 from autodal_mpi.storage import runfile
 from autodal_mpi.storage.atomic import replacing
 from autodal_mpi.storage.csv_writing import Cells, write_csv
+from autodal_mpi.storage.options import DataOptions
 from autodal_mpi.storage.pool import Pool
 from autodal_mpi.storage.run import Predictions, Run
 from autodal_mpi.storage.schema import Schema
@@ -29,8 +30,7 @@ NamedColumns = dict[str, np.ndarray]
 _TEXT_ROWS = 1 << 16  # turned into text at a time
 
 
-def export(job: Job, what: str, output: FilePath | None, keywords: Mapping[str, Any]) -> NamedColumns:
-    moved = moved_data(keywords)
+def export(job: Job, what: str, output: FilePath | None, moved: list[Any]) -> NamedColumns:
     with runfile.Reader(job.files.run) as stored:
         run = stored.load()
         check_result(job, run, output, moved)
@@ -46,14 +46,15 @@ def export(job: Job, what: str, output: FilePath | None, keywords: Mapping[str, 
     return {}
 
 
-def predict(job: Job, sources: list[Any], output: FilePath | None, keywords: Mapping[str, Any]) -> NamedColumns:
+def predict(
+    job: Job, sources: list[Any], reading: DataOptions, output: FilePath | None, moved: list[Any]
+) -> NamedColumns:
     from autodal_mpi.ingest.new_rows import encode_rows
 
     run = runfile.load(job.files.run)
-    moved = moved_data(keywords)
     check_result(job, run, output, [*sources, *moved])
     _need_labels(job, run)
-    blocks = encode_rows(sources, Schema.from_json(run.data.schema), data_options(keywords))
+    blocks = encode_rows(sources, Schema.from_json(run.data.schema), reading)
     first = next(blocks)  # a file that does not fit is refused before any fitting
     model = Model(job, run, find_pool(job, run, moved))
     model.restore(everywhere=False)  # new rows are joined to the first shard alone

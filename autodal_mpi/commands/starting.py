@@ -2,15 +2,15 @@
 
 import dataclasses
 import os
-from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from autodal_mpi.campaign.job import Job
-from autodal_mpi.campaign.keywords import data_options, names_of, plan_changes, sampler_name, settings_of
+from autodal_mpi.campaign.stopping import reason_to_stop
 from autodal_mpi.commands import source
+from autodal_mpi.commands.options import Start, Steering
 from autodal_mpi.errors import InputError
 from autodal_mpi.labels.answers import has_unrecorded, this_user
 from autodal_mpi.labels.carry import carry_labels
@@ -29,19 +29,17 @@ from autodal_mpi.storage.run import Rows, Run
 _AFRESH = "Choose another -o, or add --force to set it aside and start afresh."
 
 
-def start(
-    job: Job, lease: Lease, sources: Sequence[Any], simulated: bool, keywords: Mapping[str, Any]
-) -> tuple[Run, Pool]:
+def start(job: Job, lease: Lease, asked: Start, steering: Steering) -> tuple[Run, Pool]:
     """Nothing but the cache is written until every option, and the data, has been accepted."""
-    files, settings, options = job.files, settings_of(keywords), data_options(keywords)
+    files, sources, settings, options = job.files, asked.sources, asked.settings, asked.reading
     for written in (files.run, files.page, files.queries):
         refuse_inputs(written, sources)
     if files.run.exists() and not files.run.is_file():
         raise InputError(f"cannot write {files.run}: it is not a regular file")
     for path in filter(is_run_file, paths_among(sources)):
         raise InputError(f"{path} is a run file, not data. Continue it with: {RunFiles(path).command('resume')}")
-    plan = Plan(simulated, sampler=sampler_name(keywords)).changed(**plan_changes(keywords))
-    run = None if keywords.get("force") else _earlier_run(files, settings, plan)
+    plan = steering.applied_to(asked.plan)
+    run = None if asked.force else _earlier_run(files, settings, plan)
     if run is None:
         from autodal_mpi.learner.learner import check_settings
 
@@ -62,29 +60,29 @@ def start(
         job.say(f"continuing {files.run}, which has {len(run.labels):,} labels")
         run.data = data
         # Unlike `resume`, this command never starts a program that it does not name.
-        Plan.of(run).changed(oracle=None, oracle_jobs=None, oracle_timeout=None).store(run)
-    steer(job, run, keywords)
+        Plan.of(run).without_oracle().store(run)
+    steer(job, run, steering)
     if is_new:
         _give_labels(job, run, pool)
-    if "labels" in keywords:
-        job.say(*carry_labels(run, pool, Path(keywords["labels"])))
+    if asked.labels:
+        job.say(*carry_labels(run, pool, asked.labels))
     check_own_labels(run)
     if is_new:
         _make_way(job, lease, run)
     return run, pool
 
 
-def steer(job: Job, run: Run, keywords: Mapping[str, Any]) -> None:
+def steer(job: Job, run: Run, steering: Steering) -> None:
     """Apply the options that may change during a run."""
-    plan = Plan.of(run).changed(**plan_changes(keywords))
+    plan = steering.applied_to(Plan.of(run))
     if job.function and plan.simulated:
         raise InputError("a simulation answers from its own labels, and takes no oracle function")
     if job.function and plan.budget is None:
         raise InputError("an oracle function needs a budget, or it would label every row")
     plan.store(run)
-    if "classes" in keywords:
-        declare_classes(run, names_of(keywords["classes"]))
-    if not plan.reason_to_stop(run):
+    if steering.classes is not None:
+        declare_classes(run, steering.classes)
+    if not reason_to_stop(plan, run):
         run.finished = ""
 
 

@@ -5,8 +5,6 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from autodal_mpi.errors import InputError
 from autodal_mpi.storage.columns import from_fields
 from autodal_mpi.storage.run import Run
@@ -15,8 +13,6 @@ SELF = "self"
 PERSON_BATCH = (100, 100)
 PAPER_BATCH = (1, 30)
 LARGE_BUDGET = 600  # above it, the default batch keeps a run between 20 and 100 rounds
-SETTLED_ROUNDS = 3
-SETTLED_LABELS = 30
 
 
 @dataclass(frozen=True)
@@ -49,6 +45,9 @@ class Plan:
         plan._check()
         return plan
 
+    def without_oracle(self) -> "Plan":
+        return dataclasses.replace(self, oracle=None, oracle_jobs=None, oracle_timeout=None)
+
     def batch_range(self, rows: int, by_person: bool) -> tuple[int, int]:
         if self.batch:
             return self.batch[0], self.batch[1]
@@ -69,25 +68,6 @@ class Plan:
         """How many more rows the run may ask about."""
         unasked = run.data.rows - len(run.labels) - len(run.excluded)
         return unasked if self.budget is None else max(min(unasked, self.budget - run.spent), 0)
-
-    def reason_to_stop(self, run: Run) -> str:
-        """Empty while the run should go on asking."""
-        if not self.room(run):
-            spent = self.budget is not None and run.spent >= self.budget
-            return "the budget is spent" if spent else "no row is left to ask about"
-        return "the predictions have settled" if self._settled(run) else ""
-
-    def _settled(self, run: Run) -> bool:
-        """Tiny batches move little, and a single class cannot move at all, so neither is enough to go by."""
-        if self.settle is None or len(run.rounds) <= SETTLED_ROUNDS:
-            return False
-        calm = (run.rounds["moved"] < self.settle) & (run.rounds["classes"] > 1)
-        calm[0] = False
-        since = np.flatnonzero(~calm)[-1]
-        labels = run.rounds["labels"][since:]
-        return bool(
-            np.count_nonzero(np.diff(labels) > 0) >= SETTLED_ROUNDS and labels[-1] - labels[0] >= SETTLED_LABELS
-        )
 
     def _check(self) -> None:
         is_command = self.oracle not in (None, SELF)

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from scipy.stats import chisquare
 
-from autodal_mpi.campaign.keywords import memory_of, names_of
+from autodal_mpi.campaign.stopping import reason_to_stop
+from autodal_mpi.commands.parsing import names_of, size_of
 from autodal_mpi.oracles.noise import noisy_answer
 from autodal_mpi.settings import Settings
 from autodal_mpi.storage.plan import Plan
@@ -45,9 +46,9 @@ def test_settling_takes_three_calm_rounds_thirty_labels_and_two_classes(step, mo
     run = Run(Settings(), DataSource("", 1000, 2))
     shares = enumerate([np.nan, *moved])
     run.rounds.extend([{"labels": step * index, "moved": share, "classes": classes} for index, share in shares])
-    assert bool(Plan(settle=0.01).reason_to_stop(run)) == settled
+    assert bool(reason_to_stop(Plan(settle=0.01), run)) == settled
 
 
 def test_sizes_and_name_lists():
-    assert [memory_of({"memory": size}) for size in ("512M", "1.5g", "1GiB", 77)] == [2**29, 3 * 2**29, 2**30, 77]
+    assert [size_of(size) for size in ("512M", "1.5g", "1GiB", 77)] == [2**29, 3 * 2**29, 2**30, 77]
     assert names_of('a, "b, c",-1 ') == ("a", "b, c", "-1")

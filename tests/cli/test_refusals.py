@@ -32,7 +32,6 @@ from autodal_mpi.errors import InputError
         ({"classes": "cat,None"}, "'0' is not one of"),
         ({"oracle": "self"}, "--initial"),
         ({"oracle": "cat"}, "own labels"),
-        ({"oracle_jobs": 2}, "needs --oracle"),
     ],
 )
 def test_a_bad_option_is_named_and_leaves_no_run(blobs, options, message):
@@ -54,6 +53,7 @@ def test_a_misspelt_keyword_is_not_ignored(blobs):
         ("simulate data.csv -o run.h5", "required: --budget", 2),
         ("run data.csv -o run.h5 --set k", "NAME=VALUE", None),
         ("run data.csv -o run.h5 --oracle true", "--oracle needs --budget", None),
+        ("run data.csv -o run.h5 --oracle-jobs 2", "needs --oracle", None),
         ("run data.csv -o absent/run.h5", "folder absent does not exist", None),
         ("run data.csv -o . --force", "not a regular file", None),
         ("run absent.csv -o run.h5", "absent.csv", 2),

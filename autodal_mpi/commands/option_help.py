@@ -1,0 +1,94 @@
+"""What each option means, said once for `--help` and for the docstrings of the Python API."""
+
+import inspect
+import textwrap
+from collections.abc import Callable
+from typing import TypeVar
+
+from autodal_mpi.search.catalogue import NAMES as SEARCHES
+
+F = TypeVar("F", bound=Callable[..., object])
+
+HELP = {
+    "run": "the run file",
+    "data": "where the data has moved",
+    "force": "start afresh; an earlier run file is renamed",
+    "labels": "carry labels over from a run file or a table of id,label",
+    "record_only": "stop after recording; needs no data and no MPI",
+    "size": "rows to ask about, outside the budget",
+    "per_class": "split the sample evenly over the predicted classes",
+    # Asking
+    "budget": "rows that the run may ask about, in all",
+    "batch": "rows per round, or a range to choose in (default 100 for a person, else 1:30, or 1% to 5% of a budget "
+    "above 600)",
+    "settle": "stop once less than this share of predictions moves per round",
+    "classes": "accept only these classes, such as N,S,V; more can be added later",
+    "initial": "random labels given at the start, outside the budget: a number, or a share such as 1% (default none)",
+    "noise": "the share of answers that name a random other class",
+    "oracle": "a shell command that reads the queries CSV on standard input and prints id,label, or self for the "
+    "model's own guesses; needs a budget",
+    "oracle_jobs": "run the oracle's command once per row, this many at a time",
+    "oracle_timeout": "time limit of one call of the oracle's command, in seconds (default none)",
+    # Learning
+    "seed": "decides every random choice (default 0)",
+    "method": "auto, or paper for the published algorithm as written (default auto)",
+    "metric": "error, or balanced to give rare classes equal weight (default error)",
+    "query": "how rows are chosen: cover (auto's default), paper, margin, entropy, random",
+    "search": f"how hyperparameters are tuned: {', '.join(SEARCHES)} (default ga-gss)",
+    "evaluations": "settings to try in a search, or in each search in turn (default 16,8, or 50 for the method paper)",
+    "search_seconds": "time limit of a search (default none)",
+    "warm_start": "also try the hyperparameters that won in these run files, or with builtin on similar public data",
+    "overrides": "fix or bound hyperparameters, as in k=10, k=5:50 or scaling=none,rank",
+    "shard_rows": "the most rows in a shard, which is one graph (default 65536)",
+    "shards": "the number of shards, instead of their size",
+    "sampler": "an Optuna sampler to search with. The run file cannot hold it, so pass it again to continue",
+    # Reading
+    "id": "the column of row ids (default: a data frame's index, or a row's position from 0)",
+    "keep": "columns to carry into the outputs without learning from them",
+    "label": "the column or dataset of labels (default label, or y; '' for none)",
+    "features": "columns, FIRST:LAST ranges or datasets to learn from (default all usable)",
+    "show": "a dataset, or FIRST:LAST columns, for the labelling page to draw",
+    "text": "columns that hold categories, even if they look like numbers",
+    "unknown": "labels that mean unknown, such as -1; '' if every label is a class",
+    "missing": "values that mean a missing feature, such as -9999",
+    "no_header": "the first row is data; the columns are x0, x1, ... and the last is the label, except in new rows",
+    "decimal": "the decimal mark, . or , where it is ambiguous",
+    "dates": "the order of day and month, dmy or mdy, where it is ambiguous",
+    "encoding": "the encoding of a text file (default utf-8)",
+    "sheet": "the sheet of a workbook to read",
+    # Working
+    "memory": "limit per rank, such as 2G; shards past it stay on disk",
+    "quiet": "show no messages and no progress",
+}
+
+_NAMES = "A list, or text with commas."
+_IN_PYTHON = {
+    "batch": "A range is a tuple, such as (1, 30).",
+    "oracle": "Or a function that takes `Queries` and returns a label for each row, or {id: label}; None skips a row. "
+    "The run file cannot hold a function, so pass it again to continue.",
+    "overrides": "Give {name: value}, where a tuple is a range and a list is choices.",
+    **dict.fromkeys(("classes", "keep", "features", "text", "unknown", "missing"), _NAMES),
+}
+DATA = (
+    "A path, a list of paths, an array, (X, y), a dictionary of arrays, or a data frame. None and NaN are unknown "
+    "labels."
+)
+_RAISES = """Raises:
+    InputError: A file or an option is wrong. Nothing is lost.
+    Stopped: A signal or a broken oracle ended the call early. The run is saved, and `resume` continues it."""
+
+
+def documented(**own: str) -> Callable[[F], F]:
+    """Complete an API function's docstring with all its parameters. `own` describes those special to it."""
+
+    def describe(name: str) -> str:
+        text = own.get(name) or f"{HELP[name][0].upper()}{HELP[name][1:]}. {_IN_PYTHON.get(name, '')}"
+        return textwrap.fill(f"{name}: {text}", 100, initial_indent=" " * 4, subsequent_indent=" " * 8)
+
+    def complete(function: F) -> F:
+        summary, heading, returns = inspect.cleandoc(function.__doc__ or "").partition("\n\nReturns:")
+        parameters = "\n".join(map(describe, inspect.signature(function).parameters))
+        function.__doc__ = f"{summary}\n\nArgs:\n{parameters}{heading}{returns}\n\n{_RAISES}"
+        return function
+
+    return complete

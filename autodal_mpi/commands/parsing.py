@@ -1,0 +1,186 @@
+"""From the arguments of an API function, which are the command line's options too, to the records they stand for."""
+
+import csv
+import dataclasses
+import operator
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+
+from autodal_mpi.campaign.job import Job
+from autodal_mpi.commands.options import Start, Steering
+from autodal_mpi.errors import InputError
+from autodal_mpi.labels.files import RunFiles
+from autodal_mpi.parallel.team import Team
+from autodal_mpi.progress import Progress
+from autodal_mpi.settings import Settings
+from autodal_mpi.storage import runfile
+from autodal_mpi.storage.options import DataOptions
+from autodal_mpi.storage.plan import Plan
+
+FilePath = str | os.PathLike[str]
+NameList = str | Iterable[object]  # "a,b" or ["a", "b"]
+Data = Any  # a path, a list of paths, an array, (X, y), {"X": ..., "y": ...} or a data frame
+T = TypeVar("T")
+
+NAME_LISTS = ("features", "keep", "text", "unknown", "missing", "classes")
+
+
+class Frame(Protocol):
+    @property
+    def columns(self) -> Any: ...
+    def __getitem__(self, name: str, /) -> Any: ...
+
+
+Answers = FilePath | Mapping[Any, Any] | Frame  # the last has the columns id and label
+
+
+class Arguments:
+    """The arguments of one call, by name. None means not given. Only rank 0 parses them."""
+
+    def __init__(self, values: Mapping[str, Any]) -> None:
+        self._given = {name: value for name, value in values.items() if value is not None}
+
+    def job(self, team: Team, run: FilePath) -> Job:
+        oracle, progress = self._given.get("oracle"), Progress(quiet=self._given.get("quiet", False))
+        function = oracle if callable(oracle) else None
+        memory, sampler = self._parsed("memory", size_of), self._given.get("sampler")
+        return Job(team, RunFiles(Path(run)), progress, memory, function, sampler)
+
+    def data(self) -> list[Any]:
+        return self._parsed("data", sources_of) or []
+
+    def start(self, simulated: bool) -> Start:
+        initial, noise = self._parsed("initial", _initial) or "0", self._parsed("noise", float) or 0.0
+        plan = Plan(simulated).changed(initial=initial, noise=noise, sampler=sampler_name(self._given.get("sampler")))
+        sources, labels = sources_of(self._given.get("data")), self._parsed("labels", Path)
+        return Start(sources, self.reading(), self._settings(), plan, labels, bool(self._given.get("force")))
+
+    def steering(self) -> Steering:
+        oracle = self._given.get("oracle")
+        return Steering(
+            budget=self._whole("budget"),
+            batch=self._parsed("batch", _batch),
+            settle=self._parsed("settle", float),
+            oracle=None if callable(oracle) else oracle,
+            oracle_jobs=self._whole("oracle_jobs"),
+            oracle_timeout=self._parsed("oracle_timeout", float),
+            by_function=callable(oracle),
+            classes=self._parsed("classes", names_of),
+        )
+
+    def reading(self) -> DataOptions:
+        given = self._fields_of(DataOptions)
+        given |= {name: names_of(given[name]) for name in NAME_LISTS if name in given}
+        if "classes" in self._given:
+            given.setdefault("unknown", ())  # the list says whether -1 is a class
+        return DataOptions(**given)
+
+    def _settings(self) -> Settings:
+        given = self._fields_of(Settings)
+        given |= {name: self._whole(name) for name in ("seed", "shard_rows", "shards") if name in given}
+        given["evaluations"] = self._parsed("evaluations", _evaluations)
+        given["overrides"] = {name: _range_text(value) for name, value in given.get("overrides", {}).items()}
+        if not given.get("search_seconds", 1) > 0:
+            raise InputError("--search-seconds must be above 0")
+        paths = self._given.get("warm_start", ())
+        paths = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+        winners = [_winner(path) for path in paths if path != "builtin"]
+        if "builtin" in paths and given.get("method") == "paper":
+            raise InputError("--warm-start builtin holds settings of --method auto only")
+        return Settings(**given, warm_starts=winners, builtin_starts="builtin" in paths)
+
+    def _fields_of(self, record: Any) -> dict[str, Any]:
+        names = (field.name for field in dataclasses.fields(record))
+        return {name: self._given[name] for name in names if name in self._given}
+
+    def _parsed(self, name: str, parse: Callable[[Any], T]) -> T | None:
+        return parse(self._given[name]) if name in self._given else None
+
+    def _whole(self, name: str) -> int | None:
+        try:
+            return self._parsed(name, operator.index)
+        except TypeError:
+            raise InputError(f"{name} must be a whole number, not {self._given[name]!r}") from None
+
+
+def sources_of(data: Data) -> list[Any]:
+    if isinstance(data, tuple | list) and data and all(isinstance(each, str | os.PathLike) for each in data):
+        return list(data)
+    if isinstance(data, tuple) and len(data) == 2:
+        return [{name: array for name, array in zip("Xy", data, strict=True) if array is not None}]
+    return [np.asarray(data) if isinstance(data, list) else data]
+
+
+def answers_of(answers: Answers) -> Path | Mapping[Any, Any]:
+    if isinstance(answers, str | os.PathLike):
+        return Path(answers)
+    if isinstance(answers, Mapping):
+        return answers
+    if not {"id", "label"} <= set(answers.columns):
+        raise InputError("a data frame of answers needs the columns id and label")
+    labels: dict[Any, str] = {}
+    for id, label in zip(answers["id"], answers["label"], strict=True):
+        if label is None or str(label) in ("", "nan", "<NA>"):
+            continue
+        if labels.setdefault(id, str(label)) != str(label):
+            raise InputError(f"two answers for id {id}: {labels[id]!r} and {str(label)!r}; nothing was recorded")
+    return labels
+
+
+def names_of(names: NameList) -> tuple[str, ...]:
+    parts = next(csv.reader([names], skipinitialspace=True), []) if isinstance(names, str) else names
+    return tuple(str(part).strip() for part in parts)
+
+
+def sampler_name(sampler: object) -> str | None:
+    return None if sampler is None else type(sampler).__name__
+
+
+def size_of(value: object) -> int:
+    size = re.fullmatch(r"(\d+\.?\d*) ?(?:([KMGT])I?)?B?", str(value).upper())
+    if not size or not float(size[1]):
+        raise InputError(f"--memory takes a size such as 512M or 4G, not {value!r}")
+    return int(float(size[1]) * 1024 ** " KMGT".index(size[2] or " "))
+
+
+def _range_text(value: object) -> str:
+    if isinstance(value, tuple | list):
+        return (":" if isinstance(value, tuple) else ",").join(map(str, value))
+    return str(value)
+
+
+def _batch(value: object) -> tuple[int, int]:
+    text = _range_text(value)
+    if sizes := re.fullmatch(r"(\d+)(?:[:,](\d+))?", text):
+        low, high = int(sizes[1]), int(sizes[2] or sizes[1])
+        if 0 < low <= high:
+            return low, high
+    raise InputError(f"--batch takes a number of rows or a range, such as 50 or 1:30, not {text!r}")
+
+
+def _evaluations(value: object) -> int | list[int]:
+    text = _range_text(list(value) if isinstance(value, tuple) else value)
+    if not re.fullmatch(r"0*[1-9]\d*(,0*[1-9]\d*)*", text):
+        raise InputError(f"--evaluations must be at least 1, or a list such as 40,31,25, not {text}")
+    return [*map(int, text.split(","))] if "," in text else int(text)
+
+
+def _initial(value: object) -> str:
+    text = str(value)
+    if text.isdecimal():
+        return str(int(text))
+    if re.fullmatch(r"(\d+\.?\d*|\.\d+)%", text) and float(text[:-1]) <= 100:
+        return f"{float(text[:-1]):.12g}%"
+    raise InputError(f"--initial takes a number of rows or a share, such as 50 or 1%, not {text!r}")
+
+
+def _winner(path: FilePath) -> dict[str, Any]:
+    fit = runfile.load(os.fspath(path)).fit
+    if fit is None:
+        raise InputError(f"--warm-start: {path} has not been fitted yet")
+    return fit.best
