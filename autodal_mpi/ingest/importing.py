@@ -16,9 +16,10 @@ import numpy as np
 
 from autodal_mpi.errors import InputError
 from autodal_mpi.ingest.carried import Carried, IdIndex
+from autodal_mpi.ingest.opening import open_reader
 from autodal_mpi.ingest.ranges import Ranges
 from autodal_mpi.ingest.reader import Block, DataReader
-from autodal_mpi.ingest.sources import Source, open_reader
+from autodal_mpi.ingest.sources import Source
 from autodal_mpi.ingest.streaming import map_ahead
 from autodal_mpi.parallel.memory import return_freed_memory
 from autodal_mpi.parallel.signals import check_stop

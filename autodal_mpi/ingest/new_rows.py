@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from autodal_mpi.ingest.opening import open_reader
 from autodal_mpi.ingest.ranges import Ranges
-from autodal_mpi.ingest.sources import Source, open_reader
+from autodal_mpi.ingest.sources import Source
 from autodal_mpi.parallel.signals import check_stop
 from autodal_mpi.storage.inputs import Inputs
 from autodal_mpi.storage.options import DataOptions

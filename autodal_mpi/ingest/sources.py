@@ -1,7 +1,7 @@
-"""Choosing the reader for the user's files or objects. A format's library is imported only when it is needed."""
+"""The user's files and objects: the format of each, and its name in messages."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -10,10 +10,7 @@ import h5py
 import numpy as np
 
 from autodal_mpi.errors import AutodalError, InputError
-from autodal_mpi.ingest.reader import DataReader
-from autodal_mpi.storage.options import DataOptions
 from autodal_mpi.storage.pool_file import is_pool
-from autodal_mpi.storage.schema import Schema
 
 Source = Any  # a path, an array, a mapping of names to arrays, or a data frame
 
@@ -28,23 +25,6 @@ _SUFFIXES = {
     "pickle": (".pkl", ".pickle", ".joblib", ".pt", ".pth", ".pkl.gz"),
     "other": (".json", ".jsonl", ".zip", ".tar", ".tar.gz", ".feather", ".rds", ".rdata", ".sav", ".dta"),
 }
-_ARRAY_FORMATS = ("hdf5", "matlab", "npy", "npz", "mapping")
-
-
-def open_reader(sources: Sequence[Source], options: DataOptions, schema: Schema | None = None) -> DataReader:
-    formats = [format_of(source) for source in sources]
-    paths = [os.path.realpath(source) for source in sources if isinstance(source, str | os.PathLike)]
-    if len(set(paths)) < len(paths):
-        raise InputError("name each data file exactly once")
-    if all(form in _ARRAY_FORMATS for form in formats):
-        from autodal_mpi.ingest.array_reader import ArrayReader
-
-        return ArrayReader(list(zip(sources, formats, strict=True)), options, schema)
-    if any(form in _ARRAY_FORMATS for form in formats):
-        raise InputError("files of arrays (HDF5, MATLAB, NumPy) and tables cannot make one pool together")
-    from autodal_mpi.ingest.table_reader import TableReader
-
-    return TableReader(list(zip(sources, formats, strict=True)), options, schema)
 
 
 def format_of(source: Source) -> str:

@@ -14,13 +14,15 @@ class Inputs:
     dense: np.ndarray  # float32, rows x features; there may be no feature
     texts: tuple[np.ndarray, ...] = ()  # for each column of free text, an object array of str
     sparse: "csr_array | None" = None  # float32: a sparse matrix as given, or 0/1 marks for many categories
+    groups: np.ndarray | None = None  # int64: a hash of the name of each row's group
 
     def __len__(self) -> int:
         return len(self.dense)
 
     def __getitem__(self, which: slice | np.ndarray) -> Self:
         sparse = None if self.sparse is None else self.sparse[which]
-        return type(self)(self.dense[which], tuple(column[which] for column in self.texts), sparse)
+        groups = None if self.groups is None else self.groups[which]
+        return type(self)(self.dense[which], tuple(column[which] for column in self.texts), sparse, groups)
 
     @classmethod
     def joined(cls, parts: "list[Inputs]") -> Self:
@@ -31,4 +33,6 @@ class Inputs:
 
             sparse = vstack([part.sparse for part in parts], format="csr")
         texts = tuple(map(np.concatenate, zip(*(part.texts for part in parts), strict=True)))
-        return cls(np.concatenate([part.dense for part in parts]), texts, sparse)
+        groups = [part.groups for part in parts if part.groups is not None]
+        dense = np.concatenate([part.dense for part in parts])
+        return cls(dense, texts, sparse, np.concatenate(groups) if groups else None)
