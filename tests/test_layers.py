@@ -12,9 +12,9 @@ import pytest
 ROOT = Path(__file__).parents[1]
 SOURCES = sorted((ROOT / "autodal_mpi").rglob("*.py"))
 TOP_DOWN = (
-    *("__main__", "cli", "estimator", "api", "commands", "serve", "campaign", "oracles", "labels", "learner", "report"),
-    *("query", "model", "search", "features", "ingest", "storage", "parallel", "kernels"),
-    *("extras", "progress", "settings", "errors", "__init__", "__version__"),
+    *("__main__", "cli", "estimator", "api", "commands", "serve", "campaign", "job", "oracles", "labels"),
+    *("learner", "report", "query", "model", "search", "features", "ingest", "storage", "parallel", "kernels"),
+    *("extras", "progress", "option_help", "settings", "errors", "__init__", "__version__"),
 )
 HOMES = {"h5py": {"storage", "ingest"}, "mpi4py": {"parallel"}, "numba": {"kernels"}}
 
