@@ -12,17 +12,16 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from autodal_mpi.campaign.job import Job, OracleFunction, Queries
-from autodal_mpi.commands import advancing
+from autodal_mpi.commands import advancing, source
 from autodal_mpi.commands import export as exporting
+from autodal_mpi.commands import predict as predicting
 from autodal_mpi.commands.advancing import Standing
-from autodal_mpi.commands.export import NamedColumns
 from autodal_mpi.commands.option_help import DATA, documented
 from autodal_mpi.commands.parsing import Answers, Arguments, Data, FilePath, NameList, sources_of
 from autodal_mpi.errors import AutodalError, InputError, Stopped
-from autodal_mpi.labels.files import check_output, write_text
 from autodal_mpi.parallel.team import lead
 from autodal_mpi.settings import Settings
-from autodal_mpi.storage import runfile
+from autodal_mpi.storage.table_writing import NamedColumns
 
 __all__ = [
     "AutodalError",
@@ -226,7 +225,7 @@ def audit(
     return _work(run, given, lambda job: advancing.audit(job, size, per_class, given.steering(), given.data()))
 
 
-_OUTPUT = "The file to write. By default, the table is returned."
+_OUTPUT = "The file to write: .parquet, .h5 or .xlsx by its ending, or else CSV. By default, the table is returned."
 
 
 @documented(
@@ -247,7 +246,7 @@ def export(
         With no `output`, the columns by name.
     """
     given = Arguments(locals())
-    return _work(run, given, lambda job: exporting.export(job, what, output, given.data()))
+    return _work(run, given, lambda job: exporting.export(job, what, given.output(), given.data()))
 
 
 @documented(new=DATA, output=_OUTPUT)
@@ -274,7 +273,9 @@ def predict(
         With no `output`, the columns by name, as from `export`.
     """
     given = Arguments(locals())
-    return _work(run, given, lambda job: exporting.predict(job, sources_of(new), given.reading(), output, given.data()))
+    return _work(
+        run, given, lambda job: predicting.predict(job, sources_of(new), given.reading(), given.output(), given.data())
+    )
 
 
 @documented()
@@ -292,14 +293,7 @@ def inspect(run: FilePath) -> dict[str, Any]:
 @documented(output="The page to write.")
 def report(run: FilePath, output: FilePath, *, quiet: bool = False) -> None:
     """Write one self-contained HTML page about the run."""
-    from autodal_mpi.report.page import report_page
-
-    def write(job: Job) -> None:
-        exporting.check_result(job, runfile.load(job.files.run), output)
-        write_text(Path(output), report_page(job.files.run))
-        job.say(f"wrote {output}")
-
-    _work(run, Arguments({"quiet": quiet}), write)
+    _work(run, Arguments({"quiet": quiet}), lambda job: exporting.report(job, Path(output)))
 
 
 @documented(data=DATA, output="The pool file to write.")
@@ -324,15 +318,7 @@ def import_data(
 ) -> None:
     """Turn `data` into a pool file, which any number of runs can share."""
     given = Arguments(locals())
-
-    def write(job: Job) -> None:
-        from autodal_mpi.ingest.importing import import_pool
-
-        check_output(Path(output), sources_of(data))
-        pool = import_pool(sources_of(data), Path(output), given.reading(), job.progress)
-        job.say(*pool.summary(), f"wrote {output}")
-
-    _work(output, given, write)
+    _work(output, given, lambda job: source.import_data(job, given.data(), given.reading(), Path(output)))
 
 
 def _work(run: FilePath, given: Arguments, command: Callable[[Job], T]) -> T:

@@ -153,9 +153,7 @@ class Campaign:
         if not self._predictions_are_stored():
             if not self.model.scored_everywhere:
                 self.model.restore(everywhere=True)
-            doubt, suggested = self.model.learner.doubts()
-            names = run.names(run.labels.class_)
-            run.doubts = Doubts.of(run.labels.row, label=names, doubt=doubt, suggested=run.names(suggested))
+            run.doubts = doubts_of(run, self.model)
             overview = self.model.learner.overview()
             run.overview = Map.of(overview.rows, position=overview.positions, class_=overview.classes)
             predictions = self.model.learner.predictions()
@@ -187,11 +185,18 @@ class Campaign:
         self._saved = time.monotonic()
 
 
+def doubts_of(run: Run, model: Model) -> Doubts:
+    doubt, suggested = model.learner.doubts()
+    return Doubts.of(run.labels.row, label=run.names(run.labels.class_), doubt=doubt, suggested=run.names(suggested))
+
+
 def _round_line(run: Run) -> str:
     entry = run.rounds.entry(-1)
     parts = [f"{entry['labels']:,} labels"]
     if own := np.count_nonzero(run.labels.source == "self"):
         parts[0] += f" ({own:,} the model's own)"
+    if entry.get("classes") == 1:
+        parts.append("only one class so far")
     if len(run.labels) and "error" in entry:
         parts.append(f"error {entry['error']:.2%}")
     if "moved" in entry:

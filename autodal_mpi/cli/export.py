@@ -11,7 +11,7 @@ USAGE = "%(prog)s RUN.h5 -o OUT.csv [options]"
 
 def add_options(parser: ArgumentParser) -> None:
     options.add_run(parser)
-    options.add_output(parser, "OUT.csv", "the file")
+    options.add_output(parser, "OUT.csv", "the .csv, .parquet, .h5 or .xlsx file")
     instead = parser.add_argument_group("to write instead").add_mutually_exclusive_group()
     for what, text in {
         "doubts": "the labels that the model doubts, as a file to fill in and give to `answer`",

@@ -12,7 +12,7 @@ USAGE = "%(prog)s RUN.h5 NEW... -o OUT.csv [options]"
 def add_options(parser: ArgumentParser) -> None:
     options.add_run(parser)
     parser.add_argument("new", nargs="+", metavar="NEW", help="the rows to label")
-    options.add_output(parser, "OUT.csv", "the file")
+    options.add_output(parser, "OUT.csv", "the .csv, .parquet, .h5 or .xlsx file")
     options.add_reading(parser, new_rows=True)
     options.add_working(parser)
 

@@ -15,6 +15,7 @@ from autodal_mpi.commands.parsing import Answers, answers_of, sampler_name
 from autodal_mpi.errors import InputError
 from autodal_mpi.labels import queries_file
 from autodal_mpi.labels.answers import record_answers
+from autodal_mpi.report.summary import warnings_about
 from autodal_mpi.report.text import audit_lines
 from autodal_mpi.storage import runfile
 from autodal_mpi.storage.lease import Lease
@@ -123,6 +124,7 @@ def _report_audit(job: Job, run: Run) -> None:
 def _standing(job: Job, run: Run) -> Standing:
     """Say what the user can do next."""
     files, status, waiting = job.files, run.status, run.waiting.id.tolist()
+    job.say(*warnings_about(run))
     if path := queries_file.forgotten(files, run):
         job.say(f"{path} holds answers that are not recorded yet. Record them with: {files.command('answer', path)}")
     elif status == "done":

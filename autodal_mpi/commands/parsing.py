@@ -54,6 +54,9 @@ class Arguments:
     def data(self) -> list[Any]:
         return self._parsed("data", sources_of) or []
 
+    def output(self) -> Path | None:
+        return self._parsed("output", Path)
+
     def start(self, simulated: bool) -> Start:
         initial, noise = self._parsed("initial", _initial) or "0", self._parsed("noise", float) or 0.0
         plan = Plan(simulated).changed(initial=initial, noise=noise, sampler=sampler_name(self._given.get("sampler")))

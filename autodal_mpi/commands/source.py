@@ -9,13 +9,23 @@ from typing import Any
 
 from autodal_mpi import __version__
 from autodal_mpi.campaign.job import Job
+from autodal_mpi.commands.overwriting import check_output, note_written, paths_among
 from autodal_mpi.errors import InputError, Stopped
-from autodal_mpi.labels.files import RunFiles, paths_among
+from autodal_mpi.labels.files import RunFiles
 from autodal_mpi.storage.atomic import write_failure
 from autodal_mpi.storage.options import DataOptions
 from autodal_mpi.storage.plan import Plan
 from autodal_mpi.storage.pool import Pool, is_pool
 from autodal_mpi.storage.run import DataSource, Run
+
+
+def import_data(job: Job, sources: Sequence[Any], options: DataOptions, output: Path) -> None:
+    from autodal_mpi.ingest.importing import import_pool
+
+    check_output(output, sources)
+    pool = import_pool(sources, output, options, job.progress)
+    note_written(output)
+    job.say(*pool.summary(), f"wrote {output}")
 
 
 def open_pool(job: Job, sources: Sequence[Any], options: DataOptions) -> Pool:

@@ -11,11 +11,12 @@ from autodal_mpi.campaign.job import Job
 from autodal_mpi.campaign.stopping import reason_to_stop
 from autodal_mpi.commands import source
 from autodal_mpi.commands.options import Start, Steering
+from autodal_mpi.commands.overwriting import is_run_file, paths_among, refuse_inputs
 from autodal_mpi.errors import InputError
 from autodal_mpi.labels.answers import has_unrecorded, this_user
 from autodal_mpi.labels.carry import carry_labels
 from autodal_mpi.labels.class_names import declare_classes, resolve
-from autodal_mpi.labels.files import RunFiles, is_run_file, paths_among, refuse_inputs
+from autodal_mpi.labels.files import RunFiles
 from autodal_mpi.labels.queries_file import refuse_unrecorded
 from autodal_mpi.oracles.simulation import Simulation
 from autodal_mpi.settings import Settings

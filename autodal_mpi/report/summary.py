@@ -32,6 +32,7 @@ def summary_of(run: Run, path: str | Path) -> Summary:
         "state": "running" if job else run.status,
         "job": job,
         "finished": run.finished or None,
+        "warnings": warnings_about(run),
         "data": {name: getattr(run.data, name) for name in ("paths", "rows", "columns", "fingerprint")},
         "settings": dataclasses.asdict(run.settings),
         "options": run.options,
@@ -59,6 +60,20 @@ def summary_of(run: Run, path: str | Path) -> Summary:
         "bytes": int(np.nansum(_column(run, "bytes"))),
     }
     return _without_nan(summary)
+
+
+def warnings_about(run: Run) -> list[str]:
+    """What whoever uses the run's predictions has to know."""
+    return class_warnings(run.names(np.flatnonzero(run.class_counts)).tolist())
+
+
+def class_warnings(labelled_classes: list[str]) -> list[str]:
+    if len(labelled_classes) != 1:
+        return []
+    return [
+        f"only one class is known, {labelled_classes[0]!r}, so every row is predicted to be that. "
+        "The predictions tell nothing until a row of another class is labelled."
+    ]
 
 
 def in_reading_order(names: Iterable[str]) -> list[str]:

@@ -16,6 +16,7 @@ LINE_WIDTH = 88
 def summary_text(summary: Summary) -> str:
     sections = {
         "State": [f"{summary['state']}: {wording.state(summary)}"],
+        "Warning": summary["warnings"],
         "Data": [wording.data(summary)],
         "Method": [wording.method(summary)],
         "Labels": _labels(summary),

@@ -10,6 +10,7 @@ from autodal_mpi import api
 from autodal_mpi.errors import InputError
 from autodal_mpi.learner import selection
 from autodal_mpi.learner.worker import Worker
+from autodal_mpi.report.text import summary_text
 
 KNOWN = range(0, 240, 4)
 OPTIONS = {"id": "name", "keep": "site", "evaluations": 6}
@@ -35,11 +36,12 @@ def test_export_is_the_run_files_predictions_in_input_order(done, blobs, files):
     assert np.mean(files.predicted("run.h5") == blobs.y) > 0.85
 
 
-def test_export_shows_a_correction_before_the_next_fit(done, blobs, capsys):
-    api.answer("run.h5", {blobs.ids[4]: "dog"}, record_only=True)
+def test_export_learns_from_answers_that_were_only_recorded(done, blobs):
+    renamed = {blobs.ids[row]: "dog" for row in KNOWN if blobs.y[row] == "cat"}
+    api.answer("run.h5", renamed, record_only=True)
     table = api.export("run.h5")
-    assert (table["label"][4], table["confidence"][4], table["p_dog"][4], table["p_cat"][4]) == ("dog", 1, 1, 0)
-    assert "have not learnt" in capsys.readouterr().out
+    assert (table["label"][4], table["confidence"][4], table["p_dog"][4]) == ("dog", 1, 1)
+    assert np.mean(table["label"][blobs.y == "cat"] == "dog") > 0.85
 
 
 def test_a_run_that_ended_without_predictions_can_still_be_exported(blobs):
@@ -107,7 +109,7 @@ def test_a_doubted_label_is_listed_and_corrected_through_the_list(blobs, files):
     line = next(line for line in files.read("doubts.csv") if line["id"] == blobs.ids[plainest])
     assert (line["label"], line["recorded"], line["suggested"]) == ("", "None", "cat")
     files.write("doubts.csv", [line | {"label": "cat"}])
-    with pytest.raises(InputError, match="not recorded"):
+    with pytest.raises(InputError, match="changed since"):
         api.export("run.h5", "doubts.csv", what="doubts")
     api.answer("run.h5", "doubts.csv")
     assert files.predicted("run.h5")[plainest] == "cat"
@@ -162,3 +164,18 @@ def test_a_file_its_pool_and_a_data_frame_give_one_run(done, files):
     with pytest.raises(InputError, match="pass data= again"):
         api.export("framed.h5")
     assert pandas.DataFrame(api.export("framed.h5", data=frame))["id"].equals(frame["name"])
+
+
+def test_a_run_that_knows_one_class_says_so_wherever_it_reports(blobs, capsys):
+    api.run(blobs.write(known=range(5)), "run.h5", budget=0, **OPTIONS)
+    said = capsys.readouterr().out
+    assert "5 labels, only one class so far" in said and "only one class is known, 'cat'" in said
+    for command in (lambda: api.export("run.h5", "out.csv"), lambda: api.predict("run.h5", "data.csv")):
+        command()
+        assert "only one class is known" in capsys.readouterr().out
+    api.report("run.h5", "report.html")
+    assert "Only one class is known" in Path("report.html").read_text()
+    assert "Warning   only one class is known" in summary_text(api.inspect("run.h5"))
+
+    api.run(blobs.write(known=(0, 130)), "two.h5", budget=0, **OPTIONS)
+    assert api.inspect("two.h5")["warnings"] == [] and "one class" not in capsys.readouterr().out
