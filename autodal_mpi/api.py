@@ -11,7 +11,6 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
-from autodal_mpi.campaign.job import Job, OracleFunction, Queries
 from autodal_mpi.commands import advancing, source
 from autodal_mpi.commands import export as exporting
 from autodal_mpi.commands import predict as predicting
@@ -19,6 +18,7 @@ from autodal_mpi.commands.advancing import Standing
 from autodal_mpi.commands.option_help import DATA, documented
 from autodal_mpi.commands.parsing import Answers, Arguments, Data, FilePath, NameList, sources_of
 from autodal_mpi.errors import AutodalError, InputError, Stopped
+from autodal_mpi.job import Job, OracleFunction, Queries
 from autodal_mpi.parallel.team import lead
 from autodal_mpi.settings import Settings
 from autodal_mpi.storage.table_writing import NamedColumns

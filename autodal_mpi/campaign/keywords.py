@@ -1,5 +1,5 @@
 """These have moved."""
 
-from autodal_mpi.campaign.job import OracleFunction, Queries
+from autodal_mpi.job import OracleFunction, Queries
 
 __all__ = ["OracleFunction", "Queries"]

@@ -11,10 +11,10 @@ from collections.abc import Callable
 import numpy as np
 
 from autodal_mpi.campaign.asking import Oracles
-from autodal_mpi.campaign.job import Job
 from autodal_mpi.campaign.model import Model
 from autodal_mpi.campaign.stopping import reason_to_stop
 from autodal_mpi.errors import InputError, Stopped
+from autodal_mpi.job import Job
 from autodal_mpi.labels import queries_file
 from autodal_mpi.labels.audits import start_audit
 from autodal_mpi.storage import runfile

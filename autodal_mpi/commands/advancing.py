@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from autodal_mpi.campaign.job import Job
 from autodal_mpi.campaign.loop import Campaign
 from autodal_mpi.commands import source, starting
 from autodal_mpi.commands.options import Start, Steering
 from autodal_mpi.commands.parsing import Answers, answers_of, sampler_name
 from autodal_mpi.errors import InputError
+from autodal_mpi.job import Job
 from autodal_mpi.labels import queries_file
 from autodal_mpi.labels.answers import record_answers
 from autodal_mpi.report.summary import warnings_about

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from autodal_mpi.campaign.job import Job
 from autodal_mpi.campaign.loop import doubts_of
 from autodal_mpi.campaign.model import Model
 from autodal_mpi.commands.overwriting import check_output, writing_result
 from autodal_mpi.commands.source import data_files, find_pool
 from autodal_mpi.commands.tables import deliver, named, prediction_table
 from autodal_mpi.errors import InputError
+from autodal_mpi.job import Job
 from autodal_mpi.labels.queries_file import answer_sheet
 from autodal_mpi.report.summary import doubted, warnings_about
 from autodal_mpi.storage import runfile

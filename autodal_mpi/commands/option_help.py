@@ -48,7 +48,7 @@ HELP = {
     "label": "the column or dataset of labels (default label, or y; '' for none)",
     "features": "columns, FIRST:LAST ranges or datasets to learn from (default all usable)",
     "show": "a dataset, or FIRST:LAST columns, for the labelling page to draw",
-    "text": "columns that hold categories, even if they look like numbers",
+    "text": "columns that hold categories or free text, even if they look like numbers",
     "unknown": "labels that mean unknown, such as -1; '' if every label is a class",
     "missing": "values that mean a missing feature, such as -9999",
     "no_header": "the first row is data; the columns are x0, x1, ... and the last is the label, except in new rows",

@@ -11,9 +11,9 @@ from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
-from autodal_mpi.campaign.job import Job
 from autodal_mpi.commands.options import Start, Steering
 from autodal_mpi.errors import InputError
+from autodal_mpi.job import Job
 from autodal_mpi.labels.files import RunFiles
 from autodal_mpi.parallel.team import Team
 from autodal_mpi.progress import Progress

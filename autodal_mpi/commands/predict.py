@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from autodal_mpi.campaign.job import Job
 from autodal_mpi.campaign.model import Model
 from autodal_mpi.commands.export import check_result, need_labels
 from autodal_mpi.commands.source import find_pool
 from autodal_mpi.commands.tables import deliver, prediction_table
+from autodal_mpi.job import Job
 from autodal_mpi.storage import runfile
 from autodal_mpi.storage.options import DataOptions
 from autodal_mpi.storage.schema import Schema

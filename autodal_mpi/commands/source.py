@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from autodal_mpi import __version__
-from autodal_mpi.campaign.job import Job
 from autodal_mpi.commands.overwriting import check_output, note_written, paths_among
 from autodal_mpi.errors import InputError, Stopped
+from autodal_mpi.job import Job
 from autodal_mpi.labels.files import RunFiles
 from autodal_mpi.storage.atomic import write_failure
 from autodal_mpi.storage.options import DataOptions

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from autodal_mpi.campaign.job import Job
 from autodal_mpi.campaign.stopping import reason_to_stop
 from autodal_mpi.commands import source
 from autodal_mpi.commands.options import Start, Steering
 from autodal_mpi.commands.overwriting import is_run_file, paths_among, refuse_inputs
 from autodal_mpi.errors import InputError
+from autodal_mpi.job import Job
 from autodal_mpi.labels.answers import has_unrecorded, this_user
 from autodal_mpi.labels.carry import carry_labels
 from autodal_mpi.labels.class_names import declare_classes, resolve
@@ -132,7 +132,11 @@ def _difference(name: str, old: Any, new: Any) -> str:
 
 def _refuse_late_options(pool: Pool, options: DataOptions) -> None:
     for name, value in vars(options).items():
-        if value and value not in (getattr(DataOptions(), name), getattr(pool.schema.options, name)):
+        if (
+            name != "classes"
+            and value
+            and value not in (getattr(DataOptions(), name), getattr(pool.schema.options, name))
+        ):
             flag = name.replace("_", "-")
             raise InputError(f"{pool.path} is already a pool, so --{flag} comes too late; give it to `autodal import`")
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from autodal_mpi.campaign.job import Job
 from autodal_mpi.commands.overwriting import writing_result
+from autodal_mpi.job import Job
 from autodal_mpi.parallel.signals import check_stop
 from autodal_mpi.storage.csv_writing import Cells
 from autodal_mpi.storage.run import Predictions
