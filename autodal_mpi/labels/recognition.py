@@ -6,11 +6,10 @@ import numpy as np
 
 from autodal_mpi.parallel.signals import check_stop
 from autodal_mpi.storage.pool import Pool
+from autodal_mpi.storage.row_features import blocks_of
 from autodal_mpi.storage.run import Rows
 from autodal_mpi.storage.schema import CATEGORY, Schema
 from autodal_mpi.storage.sorting import scramble
-
-_BLOCK_CELLS = 1 << 21
 
 
 class Recogniser:
@@ -18,24 +17,28 @@ class Recogniser:
 
     def __init__(self, old: Schema, pool: Pool) -> None:
         self._old, self._pool = old, pool
+        self._columns = max(len(old.feature_names), pool.columns)
         kinds = {column.name: column.kind for column in pool.schema.learnt}
         self._shared = [column for column in old.learnt if kinds.get(column.name) == column.kind]
         self.lost_columns = [column.name for column in old.learnt if kinds.get(column.name) != column.kind]
 
     def unchanged(self, old: Rows, rows: np.ndarray) -> np.ndarray:
         """Whether each of the pool's `rows` holds the same values as its old row."""
-        new = self._new_values(rows, self._pool.features_at(rows))
-        return np.asarray((self._values(self._old, old.features) == new).all(axis=1))
+        same = np.zeros(len(rows), bool)
+        for block in blocks_of(len(rows), self._columns):
+            new = self._new_values(rows[block], self._pool.features_at(rows[block]))
+            same[block] = (self._values(self._old, old[block].features) == new).all(axis=1)
+        return same
 
     def search(self, old: Rows) -> tuple[np.ndarray, np.ndarray]:
         """A distinct pool row with the same values for each old row, or -1; and which had to choose among equals."""
-        keys = _keys(self._values(self._old, old.features))
+        parts = (old[block].features for block in blocks_of(len(old), self._columns))
+        keys = np.concatenate([_keys(self._values(self._old, features)) for features in parts])
         wanted, equals = np.unique(keys), defaultdict(list)
-        step = max(_BLOCK_CELLS // self._pool.columns, 1)
-        for start in range(0, self._pool.rows, step):
+        for slots in blocks_of(self._pool.rows, self._columns):
             check_stop()
-            rows = self._pool.rows_in(start, start + step)
-            block = _keys(self._new_values(rows, self._pool.features(start, start + step)))
+            rows = self._pool.rows_in(slots.start, slots.stop)
+            block = _keys(self._new_values(rows, self._pool.features(slots.start, slots.stop)))
             hits = wanted[np.searchsorted(wanted, block) % len(wanted)] == block
             for key, row in zip(block[hits].tolist(), rows[hits].tolist(), strict=True):
                 equals[key].append(row)

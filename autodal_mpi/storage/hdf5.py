@@ -10,9 +10,11 @@ from typing import Any
 
 import h5py
 import numpy as np
-from h5py import h5d, h5p, h5s, h5t
+from h5py import h5a, h5d, h5p, h5s, h5t
 
 from autodal_mpi.storage.sorting import as_bytes
+
+_NUMPY_ONLY = "UMm"  # kinds that HDF5 has no type for; the attribute `dtype` names them
 
 
 class _Sink(io.FileIO):
@@ -57,11 +59,13 @@ def write_arrays(file: h5py.File, arrays: dict[str, np.ndarray]) -> dict[str, in
     untimed.set_obj_track_times(False)
     checksums, root = {}, file.id
     for name, values in arrays.items():
-        array = np.asarray(encode(values), order="C")
-        kind = _file_type(array.dtype)
+        array = np.asarray(_encode(values), order="C")
+        kind = _file_type(array.dtype, values.dtype.kind in "OUT")
         dataset = h5d.create(root, name.encode(), kind, _space(array.shape), dcpl=untimed, lcpl=links)
         if array.size:
             dataset.write(h5s.ALL, h5s.ALL, array, kind)
+        if values.dtype.kind in _NUMPY_ONLY:
+            file[name].attrs["dtype"] = np.bytes_(values.dtype.str)
         checksums[name] = checksum(array)
     return checksums
 
@@ -73,17 +77,20 @@ def read_array(file: h5py.File, name: str, expected: int) -> np.ndarray:
         dataset.read(h5s.ALL, h5s.ALL, array)
     if checksum(array) != expected:
         raise ValueError(f"/{name} does not match its checksum")
-    if array.dtype.kind == "S":
-        return np.array([text.decode() for text in array.ravel().tolist()], object).reshape(array.shape)
-    return array
+    if array.dtype.kind == "S" and dataset.get_type().get_cset() == h5t.CSET_UTF8:
+        decoded = cache(bytes.decode)  # equal cells share one string
+        array = np.array([decoded(cell) for cell in array.ravel().tolist()], object).reshape(array.shape)
+    return array.astype(file[name].attrs["dtype"].decode()) if h5a.exists(dataset, b"dtype") else array
 
 
-def encode(array: np.ndarray) -> np.ndarray:
+def _encode(array: np.ndarray) -> np.ndarray:
     """Text becomes fixed-width UTF-8. HDF5 keeps variable-width text in a heap whose damage it cannot detect."""
+    if array.dtype.kind in "Mm":
+        return array.view(np.int64)
     if array.dtype.kind not in "OUT":
         return array
-    cells = [text.encode(errors="backslashreplace") for text in array.ravel().tolist()]
-    return np.array(cells, "S").reshape(array.shape)
+    encoded = cache(lambda text: text.encode(errors="backslashreplace"))
+    return np.array([encoded(text) for text in array.ravel().tolist()], "S").reshape(array.shape)
 
 
 def checksum(array: np.ndarray, so_far: int = 0) -> int:
@@ -91,8 +98,8 @@ def checksum(array: np.ndarray, so_far: int = 0) -> int:
 
 
 @cache
-def _file_type(dtype: np.dtype) -> h5t.TypeID:
-    return h5t.py_create(h5py.string_dtype("utf-8", dtype.itemsize) if dtype.kind == "S" else dtype, logical=True)
+def _file_type(dtype: np.dtype, is_text: bool) -> h5t.TypeID:
+    return h5t.py_create(h5py.string_dtype("utf-8", dtype.itemsize) if is_text else dtype, logical=True)
 
 
 def _space(shape: tuple[int, ...]) -> h5s.SpaceID:

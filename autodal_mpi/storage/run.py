@@ -12,6 +12,7 @@ import numpy as np
 from autodal_mpi.settings import Settings
 from autodal_mpi.storage.columns import Cell, Records, Table, column
 from autodal_mpi.storage.pool import Pool
+from autodal_mpi.storage.row_features import BLOCK_CELLS, FeatureCopy, read_features
 
 
 @dataclass
@@ -30,14 +31,28 @@ class Rows(Table):
     """Pool rows, with all that is needed to take an answer about them without the pool."""
 
     id: np.ndarray = column(str)
-    features: np.ndarray = column(np.float32)
+    feature_source: np.ndarray = column(object)  # a FeatureSource, shared by many rows
     round: np.ndarray = column(np.int32)  # the fit that asked about the row; 0 for a given label
     chosen: np.ndarray = column(bool)  # picked by a query strategy, not given or drawn at random
     source: np.ndarray = column(str)  # who answers: given, oracle, audit or self
 
     @classmethod
+    def of(cls, row: Any = (), **columns: Any) -> Self:
+        if "features" in columns:
+            columns["feature_source"] = FeatureCopy(np.asarray(row), np.asarray(columns["features"], np.float32))
+        return super().of(row, **columns)
+
+    @classmethod
     def in_pool(cls, pool: Pool, rows: np.ndarray, **columns: Any) -> Self:
-        return cls.of(rows, id=pool.ids(rows), features=pool.features_at(rows), **columns)
+        """A batch takes a copy of its features, so that its answers can be saved even if the pool is lost."""
+        few = len(rows) * pool.columns <= BLOCK_CELLS
+        source = FeatureCopy(rows, pool.features_at(rows)) if few else pool
+        return cls.of(rows, id=pool.ids(rows), feature_source=source, **columns)
+
+    @property
+    def features(self) -> np.ndarray:
+        """Read into memory, float32. Of a table that may be long, take a block of rows at a time."""
+        return read_features(self.row, self.feature_source)
 
 
 @dataclass
@@ -62,6 +77,15 @@ class History(Table):
     time: np.ndarray = column(np.float64)  # seconds since 1970, UTC
     who: np.ndarray = column(str)
     why: np.ndarray = column(str)
+
+
+@dataclass
+class Readings(Table):
+    """Every answer read from a person, also one that changed nothing. They tell a newer answer from an older."""
+
+    label: np.ndarray = column(str)  # "" for a skip, or for an answer undone on the page
+    sheet: np.ndarray = column(str)  # the queries file or the browser that it came from, if that is known
+    order: np.ndarray = column(np.int64)  # among a browser's answers; else 0
 
 
 @dataclass
@@ -133,6 +157,7 @@ class Run:
     classes_fixed: bool = False  # by --classes
     labels: Labels = field(default_factory=Labels.of)  # the current ones, in the order first labelled
     history: History = field(default_factory=History.of)
+    readings: Readings = field(default_factory=Readings.of)
     pending: Questions = field(default_factory=Questions.of)  # the last batch, answered rows included
     unlabelled: Questions = field(default_factory=Questions.of)  # from before it: unanswered, skipped or failed
     rounds: Records = field(default_factory=lambda: _records("labels", "batch", "seconds"))
@@ -202,7 +227,7 @@ class Run:
         """
         answers = np.asarray(names, object)
         slot, last = self.labels.find(rows.row), self.history.find(rows.row)
-        action = np.where(answers == "", blank, np.where(slot < 0, "label", "correct"))
+        action = np.array([blank, "label", "correct"], object)[np.where(answers == "", 0, 1 + (slot >= 0))]
         seen = last >= 0
         before = self.history[last[seen]]
         confirmed = (before.source == "self") & (rows.source[seen] != "self")
@@ -230,7 +255,7 @@ class Run:
     def add_round(
         self, fit: LastFit, figures: Mapping[str, Cell], evaluations: Sequence[Any], sample_classes: np.ndarray
     ) -> None:
-        """Record a fit of the current labels, which makes the stored predictions obsolete.
+        """Record a fit of the current labels, which makes the stored predictions and model obsolete.
 
         `figures` go to /rounds: seconds, batch, error, "phase/NAME", ... Each evaluation has params, loss and terms.
         """
@@ -243,7 +268,7 @@ class Run:
             ]
         )
         self.rounds.extend([{"labels": len(self.labels), "moved": moved, **figures, **_within("best", fit.best)}])
-        self.fit, self.sample_classes, self.predicted = fit, sample_classes, None
+        self.fit, self.sample_classes, self.predicted, self.model = fit, sample_classes, None, {}
         self.doubts = Doubts.of(self.labels.row, label=self.names(self.labels.class_))  # scored after the last fit
 
     def set_classes(self, names: list[str]) -> None:
@@ -255,6 +280,7 @@ class Run:
             self.labels.class_ = renumbered[self.labels.class_]
             self.overview.class_ = renumbered[self.overview.class_]
             self.sample_classes = renumbered[self.sample_classes]
+            self.model = {}  # it knows the classes by their old numbers
         self.classes = names
 
     def drop_unused_classes(self) -> None:

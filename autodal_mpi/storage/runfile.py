@@ -23,6 +23,8 @@ from autodal_mpi.storage import hdf5
 from autodal_mpi.storage.atomic import replacing, write_failure
 from autodal_mpi.storage.columns import Records, from_fields
 from autodal_mpi.storage.lease import Lease
+from autodal_mpi.storage.row_features import BLOCK_CELLS as FEATURE_CELLS
+from autodal_mpi.storage.row_features import FeatureCopy, blocks_of
 from autodal_mpi.storage.run import (
     Audit,
     DataSource,
@@ -34,8 +36,11 @@ from autodal_mpi.storage.run import (
     Predicted,
     Predictions,
     Questions,
+    Readings,
+    Rows,
     Run,
 )
+from autodal_mpi.storage.sorting import Stored
 
 FORMAT = "autodal run"
 FORMAT_VERSION = 1
@@ -44,11 +49,13 @@ BLOCK_CELLS = 1 << 20  # probabilities read at a time
 _TABLES: dict[str, Any] = {
     "labels": Labels,
     "history": History,
+    "readings": Readings,
     "pending": Questions,
     "unlabelled": Questions,
     "doubts": Doubts,
     "overview": Map,
 }
+_FEATURES = {name: f"{name}/features" for name, table in _TABLES.items() if issubclass(table, Rows)}
 _PLAIN = ("options", "versions", "created", "finished", "classes_fixed")
 _PREDICTIONS = {"predictions/class": np.int32, "predictions/probability": np.float32, "predictions/unreached": np.bool_}
 
@@ -65,6 +72,7 @@ class Reader:
                 raise InputError(f"cannot read the run file {path}: {error.strerror}") from error
             with self._noticing_damage():
                 self._file = stack.enter_context(h5py.File(stream))
+                self._descriptor = stream.fileno()
                 self._check_format()
                 self._checksums = json.loads(self._file["checksums"][()])
             self._close = stack.pop_all().close
@@ -77,8 +85,18 @@ class Reader:
 
     def load(self) -> Run:
         with self._noticing_damage():
-            names = self._checksums.keys() - _PREDICTIONS.keys()
-            return _from_arrays({name: hdf5.read_array(self._file, name, self._checksums[name]) for name in names})
+            names = self._checksums.keys() - _PREDICTIONS.keys() - set(_FEATURES.values())
+            run = _from_arrays({name: hdf5.read_array(self._file, name, self._checksums[name]) for name in names})
+            for table, name in _FEATURES.items():
+                if rows := getattr(run, table):
+                    rows.feature_source[:] = FeatureCopy(rows.row, self._checked_features(name))
+            return run
+
+    def lend_features(self, run: Run) -> None:
+        """Make the long tables of `run`, which was just saved here, read their features from this file."""
+        for table, name in _FEATURES.items():
+            if len(rows := getattr(run, table)) * run.data.columns > FEATURE_CELLS:
+                rows.feature_source[:] = FeatureCopy(rows.row, self._on_disk(name))
 
     def predictions(self) -> Iterator[Predictions]:
         """All rows in input order. Raises after the last block if any was damaged."""
@@ -98,6 +116,20 @@ class Reader:
                     )
                 yield Predictions(*arrays)
 
+    def _checked_features(self, name: str) -> np.ndarray | Stored:
+        if self._file[name].size <= FEATURE_CELLS:
+            return hdf5.read_array(self._file, name, self._checksums[name])
+        features, checksum = self._on_disk(name), 0
+        for block in blocks_of(*features.shape):
+            checksum = hdf5.checksum(features.read(block.start, block.stop), checksum)
+        if checksum != self._checksums[name]:
+            raise ValueError(f"/{name} does not match its checksum")
+        return features
+
+    def _on_disk(self, name: str) -> Stored:
+        dataset = self._file[name]
+        return Stored(self._descriptor, dataset.id.get_offset(), dataset.dtype, dataset.shape)
+
     def _check_format(self) -> None:
         if self._file.attrs.get("format") != FORMAT.encode():
             raise InputError(f"{self.path} is not an autodal run file")
@@ -112,7 +144,7 @@ class Reader:
     def _noticing_damage(self) -> Iterator[None]:
         try:
             yield
-        except (OSError, KeyError, ValueError, RuntimeError, OverflowError) as error:
+        except (OSError, EOFError, KeyError, ValueError, RuntimeError, OverflowError) as error:
             if getattr(error, "errno", None) == errno.ESTALE:  # NFS keeps no replaced file for other hosts' readers
                 raise AutodalError(f"a running job saved {self.path} while it was being read; try again") from error
             raise InputError(f"{self.path} is damaged or is not a run file, and was left as it is: {error}") from error
@@ -170,8 +202,25 @@ def _write(lease: Lease, run: Run, blocks: Iterable[Predictions], predicted: Pre
         if predicted:
             predicted = _write_predictions(file, run, blocks, predicted, checksums)
         checksums |= hdf5.write_arrays(file, _to_arrays(dataclasses.replace(run, predicted=predicted)))
+        for table, name in _FEATURES.items():
+            if table in file:
+                checksums[name] = _write_features(file, name, getattr(run, table), run.data.columns)
         hdf5.write_arrays(file, {"checksums": _json(checksums)})
     run.predicted = predicted
+    if max(len(getattr(run, table)) for table in _FEATURES) * run.data.columns > FEATURE_CELLS:
+        with Reader(lease.path) as stored:
+            stored.lend_features(run)
+
+
+def _write_features(file: h5py.File, name: str, rows: Rows, columns: int) -> int:
+    """Returns their checksum."""
+    if len(rows) * columns <= FEATURE_CELLS:
+        return hdf5.write_arrays(file, {name: rows.features})[name]
+    dataset, checksum = file.create_dataset(name, (len(rows), columns), np.float32), 0
+    for block in blocks_of(len(rows), columns):
+        dataset[block] = features = rows[block].features
+        checksum = hdf5.checksum(features, checksum)
+    return checksum
 
 
 def _write_predictions(
@@ -216,7 +265,7 @@ def _to_arrays(run: Run) -> dict[str, np.ndarray]:
     groups |= {"rounds": run.rounds.columns, "search": run.search.columns, "truth": run.truth, "model": run.model}
     for group, columns in groups.items():
         arrays |= {f"{group}/{'class' if name == 'class_' else name}": values for name, values in columns.items()}
-    return arrays
+    return {name: values for name, values in arrays.items() if not name.endswith("/feature_source")}
 
 
 def _from_arrays(arrays: dict[str, np.ndarray]) -> Run:
@@ -249,4 +298,4 @@ def _from_arrays(arrays: dict[str, np.ndarray]) -> Run:
 
 def _json(value: Any) -> np.ndarray:
     text = json.dumps(value, default=lambda each: vars(each) if dataclasses.is_dataclass(each) else each.tolist())
-    return np.array(text.encode())
+    return np.array(text, object)

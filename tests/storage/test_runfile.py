@@ -2,6 +2,7 @@ import dataclasses
 import json
 import os
 import subprocess
+import tracemalloc
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -11,7 +12,7 @@ import pytest
 
 from autodal_mpi.errors import AutodalError, InputError
 from autodal_mpi.settings import Settings
-from autodal_mpi.storage import atomic, hdf5, runfile
+from autodal_mpi.storage import atomic, hdf5, row_features, runfile
 from autodal_mpi.storage.columns import Records
 from autodal_mpi.storage.lease import Lease
 from autodal_mpi.storage.run import Audit, DataSource, LastFit, Map, Predictions, Questions, Rows, Run
@@ -59,6 +60,8 @@ def lease(tmp_path, run):
 
 
 def plain(value):
+    if isinstance(value, Rows):
+        return plain(vars(value) | {"feature_source": value.features})
     if dataclasses.is_dataclass(value) or isinstance(value, Records):
         return plain(vars(value))
     if isinstance(value, dict):
@@ -256,3 +259,55 @@ def test_dropping_an_unused_class_keeps_the_others_true(run):
     assert run.classes == ["-1", "dog"]
     assert run.names(run.labels.class_).tolist() == ["dog", "-1"]
     assert run.names(run.overview.class_).tolist() == ["-1", ""]
+
+
+def test_a_models_arrays_come_back_as_they_were(run, lease):
+    run.model = {
+        "bytes": np.array([b"\xff\x00\xfe", b"ok"]),
+        "one": np.array(b"\x80 not text"),
+        "text": np.array([["é", "ab"]]),
+        "names": np.array(["猫"], object),
+        "tree/nodes": np.array([(1, 0.5)], [("left", "i4"), ("cut", "f2")]),
+        "when": np.array(["2024-01-02"], "M8[D]"),
+        "none": np.empty((0, 3), np.float16),
+        **{kind: np.array([1, 0], kind) for kind in ("bool", "uint8", "uint64", "complex64")},
+    }
+    runfile.save(lease, run)
+    loaded = runfile.load(lease.path).model
+    assert plain(loaded) == plain(run.model) and loaded["none"].shape == (0, 3)
+
+
+def test_a_model_goes_with_the_fit_and_the_numbering_that_it_belongs_to(run):
+    run.model = {"weights": np.ones(2)}
+    run.set_classes([*run.classes, "later"])
+    assert run.model
+    run.set_classes(run.classes[::-1])
+    assert not run.model
+    run.model = {"weights": np.ones(2)}
+    add_round(run, {}, {})
+    assert not run.model
+
+
+def test_the_features_of_many_labels_stay_on_disk(tmp_path, monkeypatch):
+    monkeypatch.setattr(row_features, "BLOCK_CELLS", 10_000)
+    monkeypatch.setattr(runfile, "FEATURE_CELLS", 10_000)
+    features = np.random.default_rng(0).random((2000, 1000), np.float32)
+    rows, run = np.random.default_rng(1).permutation(2000), Run(Settings(), DataSource("f", *features.shape))
+    labels = Rows.of(rows, id=rows.astype(str), features=features[rows], source="given")
+    run.record(labels[1:], ["a"] * 1999, "me", "")
+    with Lease(tmp_path / "run.h5") as lease:
+        runfile.save(lease, run)
+        tracemalloc.start()
+        run = runfile.load(lease.path)
+        for changed, name in ((labels[:1], "b"), (labels[5:6], "")):
+            run.record(changed, [name], "me", "")
+            runfile.save(lease, run)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    assert peak < features.nbytes / 2
+    with h5py.File(lease.path, "r+") as file:
+        assert np.array_equal(file["labels/features"], features[file["labels/row"][:]])
+        assert np.array_equal(file["unlabelled/features"], features[rows[5:6]])
+        file["labels/features"][1500, 3] = 7
+    with pytest.raises(InputError, match="/labels/features does not match"):
+        runfile.load(lease.path)
