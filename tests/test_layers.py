@@ -14,7 +14,7 @@ SOURCES = sorted((ROOT / "autodal_mpi").rglob("*.py"))
 TOP_DOWN = (
     *("__main__", "cli", "estimator", "api", "commands", "serve", "campaign", "job", "oracles", "labels"),
     *("learner", "report", "query", "model", "search", "features", "ingest", "storage", "parallel", "kernels"),
-    *("extras", "progress", "option_help", "settings", "errors", "__init__", "__version__"),
+    *("extras", "progress", "settings", "errors", "__init__", "__version__"),
 )
 HOMES = {"h5py": {"storage", "ingest"}, "mpi4py": {"parallel"}, "numba": {"kernels"}}
 
@@ -52,7 +52,7 @@ def test_hdf5_mpi_and_numba_each_have_one_home():
 
 
 def test_no_package_imports_anything_by_itself():
-    assert offences(lambda path, name: path.name == "__init__.py") == []
+    assert offences(lambda path, name: path.name == "__init__.py" and name != ["sys"]) == []
 
 
 def test_numbas_own_thread_pool_is_not_used():

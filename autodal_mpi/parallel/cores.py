@@ -20,8 +20,11 @@ class Seat(NamedTuple):
 
 
 def own_seat() -> Seat:
-    cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(os.cpu_count() or 1)
-    return Seat(socket.gethostname(), os.getpid(), frozenset(cores))
+    return Seat(socket.gethostname(), os.getpid(), cores_of(os.getpid()))
+
+
+def cores_of(pid: int) -> frozenset[int]:
+    return frozenset(os.sched_getaffinity(pid) if hasattr(os, "sched_getaffinity") else range(os.cpu_count() or 1))
 
 
 def core_share(seat: Seat, on_host: Sequence[Seat]) -> float:

@@ -11,9 +11,10 @@ from threadpoolctl import threadpool_info
 from autodal_mpi import __version__
 from autodal_mpi.errors import AutodalError
 from autodal_mpi.kernels.cache import cache_folder, temporary_folder
-from autodal_mpi.parallel import memory
-from autodal_mpi.parallel.cores import core_share
-from autodal_mpi.parallel.environment import OPEN_MPI_LAUNCHER, count_in, find_launch
+from autodal_mpi.parallel import lineage, memory
+from autodal_mpi.parallel.cores import core_share, cores_of
+from autodal_mpi.parallel.environment import count_in
+from autodal_mpi.parallel.launch import find_launch
 from autodal_mpi.parallel.library import library_name
 from autodal_mpi.parallel.team import Team
 
@@ -30,6 +31,7 @@ class _Rank(NamedTuple):
     host: str
     threads: int
     cores: float
+    cores_left_out: int
     memory: int
     cache: str
     versions: str
@@ -76,6 +78,7 @@ def _examine(team: Team) -> _Rank:
         seat.host,
         team.threads,
         core_share(seat, [team.seats[rank] for rank in team.ranks_on_host]),
+        _cores_left_out(team),
         memory.own_share(team),
         str(cache_folder() or "none"),
         ", ".join(versions),
@@ -83,6 +86,16 @@ def _examine(team: Team) -> _Rank:
         os.getcwd(),
         os.access(".", os.W_OK),
     )
+
+
+def _cores_left_out(team: Team) -> int:
+    """How many of this host's cores Open MPI's launcher may use, but has given to no rank."""
+    launcher = next((pid for pid in lineage.ancestors() if not lineage.started_with(pid, "PMIX_RANK")), None)
+    if launcher is None or not {"OMPI_COMM_WORLD_RANK", "PRTE_LAUNCHED"} & set(os.environ):
+        return 0
+    offered = len(cores_of(launcher))
+    used = len({core for rank in team.ranks_on_host for core in team.seats[rank].cores})
+    return max(0, min(offered, count_in("SLURM_CPUS_ON_NODE") or offered) - used)
 
 
 def _problems(ranks: list[_Rank]) -> Iterator[str]:
@@ -98,7 +111,6 @@ def _problems(ranks: list[_Rank]) -> Iterator[str]:
 
 def _notes(hosts: dict[str, list[_Rank]]) -> Iterator[str]:
     ranks = [rank for here in hosts.values() for rank in here]
-    launch = find_launch()
     for host, here in hosts.items():
         threads, cores = sum(rank.threads for rank in here), max(1, round(sum(rank.cores for rank in here)))
         if threads > cores:
@@ -107,8 +119,11 @@ def _notes(hosts: dict[str, list[_Rank]]) -> Iterator[str]:
             limit = next((name for name in ("AUTODAL_THREADS", "OMP_NUM_THREADS") if count_in(name)), None)
             cure = f"unset {limit}" if limit else "choose a number of ranks that divides them"
             yield f"{host} uses only {threads} of its {cores} cores; {cure}"
-    if launch and launch.launcher == OPEN_MPI_LAUNCHER and "OMPI_MCA_orte_bound_at_launch" in os.environ:
-        yield "Open MPI has bound the ranks, which may leave cores idle; --bind-to none lets threads use them"
+        if idle := here[0].cores_left_out:
+            yield (
+                f"Open MPI has bound the ranks on {host} and left {idle} core(s) idle; "
+                "--bind-to none lets threads use them"
+            )
     if len(ranks) == 1 and (tasks := count_in("SLURM_NTASKS") or 1) > 1:
         yield f"this job has {tasks} tasks but only one process; start autodal with srun or mpirun"
     if any(rank.cache in ("none", str(temporary_folder())) for rank in ranks):

@@ -1,49 +1,24 @@
-"""What the launcher's variables say, and the variables that autodal sets while it works."""
+"""The variables that autodal sets while it works, and those that it hands to other programs."""
 
 import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import NamedTuple
-
-OPEN_MPI_LAUNCHER = "Open MPI's mpirun"
-MPICH_LAUNCHER = "MPICH's mpirun"
-
-# Each launcher, and its variables for the size, the rank and the rank within the host.
-# An mpirun inside an allocation starts its helpers with srun, so SLURM's variables come after its.
-# SLURM_NTASKS cannot serve: a plain `python` in a batch script has it too.
-_LAUNCHERS = (
-    (OPEN_MPI_LAUNCHER, "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_LOCAL_RANK"),
-    (MPICH_LAUNCHER, "PMI_SIZE", "PMI_RANK", "MPI_LOCALRANKID"),
-    ("srun", "SLURM_STEP_NUM_TASKS", "SLURM_PROCID", "SLURM_LOCALID"),
-    ("a PMI launcher", "PMI_SIZE", "PMI_RANK", "PMI_RANK"),
-)
+from pathlib import Path
 
 # These describe one launch. The variables of the allocation, and the user's own MPI settings, are not among them.
 _OF_THE_LAUNCH = re.compile(
     r"""PMI_ | PMIX_ | PRTE_LAUNCHED | HYDI_ | MPI_LOCAL | MPIR_CVAR_CH3_INTERFACE_HOSTNAME
+    | HYDRA_BSTRAP_ | I_MPI_(MPIRUN|INFO_|PIN_INFO|PIN_MAPPING|HYDRA_UUID) | MV2_COMM_WORLD_ | ALPS_APP_
+    | PALS_(RANKID|LOCAL_|APID|APINFO|NODEID|SPOOL_DIR)
     | OMPI_(?!MCA_|ALLOW_RUN_AS_ROOT) | OMPI_MCA_(ess|orte_|pmix|initial_wdir|num_procs|shmem_RUNTIME|cpu_type)
-    | SLURM_(STEP|PMI|SRUN_COMM|CPU_BIND|MEM_BIND|PROCID|LOCALID|GTIDS|TASK_PID|LAUNCH_NODE|DISTRIBUTION)""",
+    | SLURM_(STEP|PTY|PMI|SRUN_COMM|CPU_BIND|MEM_BIND|PROCID|LOCALID|GTIDS|TASK_PID|LAUNCH_NODE|DISTRIBUTION)""",
     re.VERBOSE,
 )
 
+_END_INPUT = f"bash {Path(__file__).with_name('end_input.sh')}"
+
 _callers_values: dict[str, str | None] = {}
-
-
-class Launch(NamedTuple):
-    launcher: str
-    size: int
-    rank: int
-    rank_on_host: int
-
-
-def find_launch() -> Launch | None:
-    """The first launcher whose variables are all set, or failing that, whose size is."""
-    for needed in (3, 1):
-        for launcher, *names in _LAUNCHERS:
-            if all(name in os.environ for name in names[:needed]):
-                return Launch(launcher, *(int(os.environ.get(name, 0)) for name in names))
-    return None
 
 
 def count_in(name: str) -> int | None:
@@ -75,4 +50,6 @@ def clean_environment() -> dict[str, str]:
     if "SLURM_JOB_ID" in clean:
         # autodal's own step holds the allocation's cores, and a new step would wait for them for ever.
         clean.setdefault("SLURM_OVERLAP", "1")
+    if _END_INPUT.count(" ") == 1:  # Open MPI splits it at every space
+        clean.setdefault("PRTE_MCA_odls_base_exec_agent", _END_INPUT)
     return clean

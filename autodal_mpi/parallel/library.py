@@ -5,7 +5,8 @@ import warnings
 from typing import Any
 
 from autodal_mpi.errors import AutodalError, InputError
-from autodal_mpi.parallel.environment import MPICH_LAUNCHER, OPEN_MPI_LAUNCHER, Launch, variables_set
+from autodal_mpi.parallel.environment import variables_set
+from autodal_mpi.parallel.launch import MPICH_LAUNCHER, ONE_PROCESS, OPEN_MPI_LAUNCHER, Launch
 
 # These pairs can crash inside MPI_Init, so they are refused before it.
 _STRANGERS = {(OPEN_MPI_LAUNCHER, "MPICH"), (MPICH_LAUNCHER, "Open MPI")}
@@ -28,12 +29,14 @@ def start_mpi(launch: Launch) -> Any:
             # Without this MPICH spins through start-up when there are more ranks than cores.
             with variables_set({"MPIR_CVAR_ENABLE_HEAVY_YIELD": "1"}):
                 mpi.Init_thread()
-        if mpi.COMM_WORLD.size > 1:
+        if mpi.COMM_WORLD.size > 1 or launch.size == 1:
             return mpi
+    count = launch.size if launch.size_is_exact else f"{launch.size} or more"
     raise LauncherMismatch(
-        f"the launcher does not match the MPI library: {launch.launcher} started {launch.size} processes that "
+        f"the launcher does not match the MPI library: {launch.launcher} started {count} processes that "
         f"{library_name()} cannot join. Use the library's own mpirun, or srun with --mpi=pmi2 (MPICH) or --mpi=pmix "
-        "(Open MPI), or choose the library with MPI4PY_LIBMPI=/path/to/libmpi.so"
+        "(Open MPI), or choose the library with MPI4PY_LIBMPI=/path/to/libmpi.so. "
+        f"If this process is meant to work alone, set {ONE_PROCESS}=1"
     )
 
 

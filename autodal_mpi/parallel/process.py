@@ -9,7 +9,9 @@ import traceback
 from collections.abc import Callable, Sequence
 
 from autodal_mpi.errors import AutodalError, Stopped
-from autodal_mpi.parallel.environment import find_launch
+from autodal_mpi.parallel.critical_path import CLOCK
+from autodal_mpi.parallel.environment import count_in
+from autodal_mpi.parallel.launch import Launch, find_launch
 from autodal_mpi.parallel.library import LauncherMismatch
 from autodal_mpi.parallel.memory import reuse_freed_memory
 from autodal_mpi.parallel.signals import STOP_SIGNALS, catch_signals, check_stop
@@ -33,9 +35,7 @@ def run_command(command: Callable[[], int | None], preload: Sequence[str] = ()) 
     try:
         channel = connect()
     except AutodalError as error:
-        # A library can be missing on some hosts only.
-        another_reports = launch and (launch.rank if isinstance(error, LauncherMismatch) else launch.rank_on_host)
-        return 0 if another_reports else _report(error)
+        return 0 if launch and _another_reports(launch, error) else _report(error)
     finally:
         signal.alarm(0)
     leads = channel is None or channel.rank == 0
@@ -49,10 +49,18 @@ def run_command(command: Callable[[], int | None], preload: Sequence[str] = ()) 
     except Exception as error:
         status = _report(error) if leads else 0
     ended.set()
+    if leads and count_in("AUTODAL_CRITICAL_PATH"):
+        print(f"critical path: {CLOCK.nanoseconds() / 1e9:.3f} s", file=sys.stderr, flush=True)
     # Python restores the default handlers as it shuts down, and a repeated signal would then change the status.
     for number in STOP_SIGNALS:
         signal.signal(number, signal.SIG_IGN)
     return (status or 0) if leads else 0
+
+
+def _another_reports(launch: Launch, error: AutodalError) -> bool:
+    if isinstance(error, LauncherMismatch):
+        return launch.rank > 0 and launch.size_is_exact  # without a size, rank 0 may not know of the others
+    return launch.rank_on_host > 0  # a library can be missing on some hosts only
 
 
 def _report(error: Exception) -> int:

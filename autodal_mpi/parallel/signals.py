@@ -10,13 +10,17 @@ from autodal_mpi.errors import Stopped
 
 STOP_SIGNALS = (signal.SIGUSR1, signal.SIGTERM, signal.SIGINT)
 
-_received: list[int] = []
+_received: list[str] = []
 
 
 def check_stop() -> None:
     """Raise Stopped, now and on every later call, once a signal has come."""
     if _received:
-        raise Stopped(f"stopped by {signal.Signals(_received[0]).name}")
+        raise Stopped(_received[0])
+
+
+def request_stop(reason: str) -> None:
+    _received.append(reason)
 
 
 def catch_signals() -> None:
@@ -42,4 +46,4 @@ def signals_caught() -> Iterator[None]:
 
 
 def _note(number: int, frame: FrameType | None) -> None:
-    _received.append(number)
+    request_stop(f"stopped by {signal.Signals(number).name}")

@@ -16,10 +16,13 @@ from typing import Any, TypeVar
 from autodal_mpi.errors import AutodalError, Stopped
 from autodal_mpi.parallel.channel import Channel
 from autodal_mpi.parallel.cores import own_seat, threads_for
-from autodal_mpi.parallel.environment import MPICH_LAUNCHER, find_launch
+from autodal_mpi.parallel.critical_path import CLOCK
+from autodal_mpi.parallel.launch import MPICH_LAUNCHER, find_launch
+from autodal_mpi.parallel.library import start_mpi
 from autodal_mpi.parallel.outcome import Outcome
 from autodal_mpi.parallel.signals import check_stop, signals_caught
 from autodal_mpi.parallel.threads import libraries_load_on_one_thread, threads_open
+from autodal_mpi.parallel.watch import watch_intels_mpirun
 
 T = TypeVar("T")
 
@@ -59,6 +62,11 @@ class Team:
     @property
     def waited_seconds(self) -> float:
         return self._counts()[1] - self._counts_before[1]
+
+    @property
+    def critical_seconds(self) -> float:
+        """CPU time since the process began: between each two exchanges, that of the slowest rank."""
+        return CLOCK.nanoseconds() / 1e9
 
     def everywhere(self, function: Callable[..., T], *args: Any) -> list[T]:
         """From rank 0, run the module-level `function(team, *args)` on every rank. Results are in rank order.
@@ -124,9 +132,14 @@ def lead(job: Callable[[Team], T], preload: Sequence[str] = ()) -> T:
 def connect() -> Channel | None:
     """This process's link to the other ranks, if there are any."""
     launch = find_launch()
-    if launch is None or launch.size == 1:
+    watch_intels_mpirun()
+    if launch is None or (launch.size == 1 and launch.size_is_exact):
         return None
-    channel = Channel(launch)
+    with CLOCK.paused():
+        mpi = start_mpi(launch)
+        if mpi.COMM_WORLD.size == 1:
+            return None
+        channel = Channel(mpi)
     atexit.register(_leave, channel)
     return channel
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from autodal_mpi.errors import InputError
 from autodal_mpi.parallel import channel
-from autodal_mpi.parallel.environment import find_launch
+from autodal_mpi.parallel.launch import find_launch
 from autodal_mpi.parallel.process import run_command
 from autodal_mpi.parallel.team import lead
 

@@ -87,7 +87,9 @@ def test_an_oracle_gets_the_users_variables_and_not_autodals(monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "6")
     monkeypatch.setenv("OMPI_MCA_btl", "tcp,self")
     before = dict(os.environ)
-    assert lead(lambda team: (os.environ["OMP_NUM_THREADS"], clean_environment())) == ("1", before)
+    own, oracles = lead(lambda team: (os.environ["OMP_NUM_THREADS"], clean_environment()))
+    del oracles["PRTE_MCA_odls_base_exec_agent"]
+    assert (own, oracles) == ("1", before)
 
 
 def test_a_rank_can_launch_a_job_of_its_own(python, each_mpi):
