@@ -6,8 +6,10 @@ import numpy as np
 
 from autodal_mpi.report.markup import Markup, tag
 
-WIDTH, HEIGHT = 520, 290
-LEFT, RIGHT, TOP, BOTTOM = 52, 22, 10, 42
+WIDTH, HEIGHT = 520, 310
+# The margins leave room for the larger lettering that makes up for a phone's smaller picture.
+LEFT, RIGHT, TOP, BOTTOM = 64, 28, 32, 52
+MOST_X_LABELS = 6
 PALETTE = ["#3b7dd8", "#f08c1e", "#2ca25f", "#e0434b", "#9467d0", "#17b0c4", "#e573b9", "#a3a914", "#96633f", "#7d8796"]
 
 
@@ -45,11 +47,12 @@ class Chart:
         bottom = HEIGHT - BOTTOM
         self._parts = [
             tag("text", x_title, x=(LEFT + WIDTH - RIGHT) / 2, y=HEIGHT - 5, text_anchor="middle"),
-            tag("text", y_title, transform=f"translate(10 {(TOP + bottom) / 2}) rotate(-90)", text_anchor="middle"),
+            tag("text", y_title, x=0, y=15),
         ]
-        for tick, x in zip(x_ticks, self._x(x_ticks).round(1), strict=True):
+        labelled = x_ticks[:: 1 if len(x_ticks) <= MOST_X_LABELS else 2]
+        for tick, x in zip(labelled, self._x(labelled).round(1), strict=True):
             self._parts.append(tag("path", d=f"M{x} {bottom}v4", class_="grid"))
-            self._parts.append(tag("text", _number(tick, "x" in shares), x=x, y=bottom + 17, text_anchor="middle"))
+            self._parts.append(tag("text", _number(tick, "x" in shares), x=x, y=bottom + 24, text_anchor="middle"))
         for tick, y in zip(y_ticks, self._y(y_ticks).round(1), strict=True):
             self._parts.append(tag("path", d=f"M{LEFT} {y}H{WIDTH - RIGHT}", class_="grid"))
             self._parts.append(tag("text", _number(tick, "y" in shares), x=LEFT - 6, y=y, dy=4, text_anchor="end"))

@@ -9,6 +9,7 @@ from autodal_mpi.report import wording
 from autodal_mpi.report.charts import HEIGHT, WIDTH, dots
 from autodal_mpi.report.markup import Markup, tag
 from autodal_mpi.report.summary import SOURCES, Summary
+from autodal_mpi.report.thumbnails import thumbnails
 from autodal_mpi.report.widgets import bar, card, legend, name, nothing, table
 from autodal_mpi.storage.run import Run
 
@@ -71,22 +72,25 @@ def _spread(values: np.ndarray, length: int) -> np.ndarray:
     return np.interp(values, [low, high], [MAP_MARGIN, length - MAP_MARGIN])
 
 
-def doubted(summary: Summary, colours: Mapping[str, str]) -> Markup:
+def doubted(run: Run, summary: Summary, colours: Mapping[str, str]) -> Markup:
     labels = summary["doubted"]
     note = "With the label held out, the model expects another class. Asked rows are hard, so many of these are right."
     if not labels:
         return card("Doubted labels", note, nothing("None so far."))
     if len(labels) > MOST_DOUBTED:
         note += f" These are the first {MOST_DOUBTED} of {len(labels):,}; export --doubts lists all."
+    shown = labels[:MOST_DOUBTED]
+    features = run.labels.features[run.labels.find([each["row"] for each in shown])]
+    pictures = thumbnails(run.data, features)
     lines = (
         (
-            name(each["id"]),
+            tag("div", name(each["id"]), picture),
             name(each["label"], colours[each["label"]]),
             SOURCES[each["source"]],
             name(each["suggested"], colours.get(each["suggested"])),
             f"{each['doubt']:.0%}",
         )
-        for each in labels[:MOST_DOUBTED]
+        for each, picture in zip(shown, pictures, strict=True)
     )
     return card("Doubted labels", note, table(["Id", "Label", "Source", "Looks like", "Doubt"], lines))
 

@@ -13,7 +13,7 @@ CURVES = {"error": ("True error on all rows", colour(0)), "moved": ("Predictions
 
 
 def learning_curve(run: Run, summary: Summary) -> Markup:
-    note = "The fewer predictions a round changes, the less more labels will add. Only an audit measures accuracy."
+    note = "A small batch changes few predictions, even where more labels would help. Only an audit tells accuracy."
     if summary["truth"]:
         note = "Measured against the hidden true labels after each round."
     labels = run.rounds["labels"]

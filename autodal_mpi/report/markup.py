@@ -23,7 +23,7 @@ def asset(name: str) -> Markup:
     return Markup((Path(__file__).parent / "assets" / name).read_text(encoding="utf-8"))
 
 
-def document(title: str, style: str, *body: Markup, script: str = "") -> str:
+def document(title: str, style: str, *body: Markup | None, script: str = "") -> str:
     """A whole page. Its policy lets the browser fetch nothing, and run no script but this one."""
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     policy = f"default-src 'none'; style-src 'unsafe-inline'; img-src data:; script-src 'sha256-{digest}'"

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from autodal_mpi.report.weakest import weakest_class
 from autodal_mpi.search.importance import importances
 from autodal_mpi.storage import lease, runfile
 from autodal_mpi.storage.run import Run
@@ -48,6 +49,7 @@ def summary_of(run: Run, path: str | Path) -> Summary:
         "unreached": run.predicted.unreached if run.predicted else None,
         "moved": [share for share in moved(run)[-RECENT_ROUNDS:].tolist() if not math.isnan(share)],
         "truth": _truth(run),
+        "weakest": weakest_class(run),
         "audits": [{"round": each.round, "per_class": each.per_class, **each.result} for each in run.audits],
         "doubted": doubted(run),
         "best": run.fit.best if run.fit else {},

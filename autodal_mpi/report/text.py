@@ -23,6 +23,7 @@ def summary_text(summary: Summary) -> str:
         "Classes": _classes(summary),
         "Moving": _moving(summary),
         "Truth": _truth(summary["truth"] or {}),
+        "Weakest": [wording.weakest(summary["weakest"])] if summary["weakest"] else [],
         "Audits": (line for audit in summary["audits"] for line in audit_lines(audit)),
         "Doubted": _doubted(summary["doubted"]),
         "Chosen": _listed([f"{name}={wording.value(value)}" for name, value in summary["best"].items()]),

@@ -4,19 +4,27 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from autodal_mpi.report.charts import WIDTH, Chart, ticks
+from autodal_mpi.report.charts import Chart, ticks
 from autodal_mpi.report.markup import Markup, tag
 from autodal_mpi.report.summary import in_reading_order
-from autodal_mpi.report.widgets import card, legend, name
-from autodal_mpi.report.wording import count, percent
+from autodal_mpi.report.widgets import card, legend, name, nothing, table
+from autodal_mpi.report.wording import percent
 
 MOST_CLASSES = 100
-HALF_WIDTH_CLASSES = 26
+HALF_WIDTH_CLASSES = 12  # a larger matrix gets the page's whole width, and a list of its largest cells
+MOST_MISTAKES = 10
 MOST_CURVES = 10
-NAME_LENGTH = 18
+HEADING_LENGTH = 20  # longer names are numbered, and head their columns by number
+
+
+def cards(truth: Mapping[str, np.ndarray], colours: Mapping[str, str]) -> list[Markup]:
+    if len(truth["classes"]) <= HALF_WIDTH_CLASSES:
+        return [confusion(truth), precision_recall(truth, colours)]
+    return [mistakes(truth, colours), precision_recall(truth, colours), confusion(truth)]
 
 
 def confusion(truth: Mapping[str, np.ndarray]) -> Markup:
+    """A table that scrolls under its headings, so that its text keeps its size however many classes there are."""
     note = "Unlabelled rows: true class down, predicted class across, shaded by their share of the true class."
     index = {text: position for position, text in enumerate(truth["classes"].tolist())}
     if len(index) > MOST_CLASSES:
@@ -24,41 +32,39 @@ def confusion(truth: Mapping[str, np.ndarray]) -> Markup:
     totals = truth["confusion"].sum(axis=1)
     names = in_reading_order(sorted(index, key=lambda text: -totals[index[text]])[:MOST_CLASSES])
     order = [index[text] for text in names]
-    matrix, wide = truth["confusion"][np.ix_(order, order)], len(names) > HALF_WIDTH_CLASSES
-
-    width, longest = WIDTH * (1 + wide), min(NAME_LENGTH, max(map(len, names)))
-    left = 10 + 7 * longest
-    across = min(110, (width - left) // len(names))
-    down = min(across, max(13, min(56, 280 // len(names))))
-    upright = 7 * longest < across
-    top, font = 20 if upright else left, min(11, down - 1)
-    parts = []
-    for position, text in enumerate(names):
-        label = (_shortened(text), tag("title", text))
-        x, y = left + (position + 0.5) * across, top + (position + 0.5) * down
-        parts.append(tag("text", *label, x=left - 6, y=y, dy=".35em", text_anchor="end"))
-        turned = {"text_anchor": "middle"} if upright else {"transform": f"rotate(-90 {x} {top - 6})", "dy": ".35em"}
-        parts.append(tag("text", *label, x=x, y=top - 6, **turned))
-    parts.append(tag("rect", x=left, y=top, width=across * len(names), height=down * len(names), class_="grid"))
-    numbered = 7 * len(f"{matrix.max():,}") < across and down >= 13
-    for true, predicted in np.argwhere(matrix).tolist():
-        rows = int(matrix[true, predicted])
-        share, x, y = rows / totals[order[true]], left + predicted * across, top + true * down
-        hint = f"{_shortened(names[true])} as {_shortened(names[predicted])}: {count(rows, 'row')}, {percent(share)}"
-        shade = {"class_": "right" if true == predicted else "wrong", "opacity": round(0.1 + 0.9 * share**0.5, 2)}
-        parts.append(tag("rect", tag("title", hint), x=x, y=y, width=across - 1, height=down - 1, **shade))
-        if numbered:
-            ink = "cell dark" if share > 0.4 else "cell"
-            parts.append(tag("text", f"{rows:,}", x=x + across / 2, y=y + down / 2, dy=".35em", class_=ink))
-    box = f"{(left + across * len(names) - width) / 2} 0 {width} {top + down * len(names) + 1}"
-    picture = tag("svg", *parts, viewBox=box, style=f"font-size:{font}px", role="img", aria_label="Confusion matrix")
-    return card("Confusion matrix", note, picture, wide=wide)
+    across, down = names, names
+    if max(map(len, names)) > HEADING_LENGTH:
+        across = [f"({number})" for number in range(1, len(names) + 1)]
+        down = [f"{number} {text}" for number, text in zip(across, names, strict=True)]
+    turned = "turned" if len(across) * max(map(len, across)) > 30 else ""
+    head = tag("tr", tag("th"), *(tag("th", tag("bdi", text, class_=turned)) for text in across))
+    lines = [
+        tag("tr", tag("th", tag("bdi", text)), *(_cell(truth["confusion"][true], true, guess) for guess in order))
+        for text, true in zip(down, order, strict=True)
+    ]
+    matrix = tag("div", tag("table", tag("thead", head), tag("tbody", *lines)), class_="matrix", tabindex=0)
+    return card("Confusion matrix", note, matrix, wide=len(names) > HALF_WIDTH_CLASSES)
 
 
-def _shortened(text: str) -> str:
-    """Long names often differ only at their end."""
-    half = NAME_LENGTH // 2
-    return text if len(text) <= NAME_LENGTH else f"{text[: half - 1]}…{text[-half:]}"
+def _cell(counts: np.ndarray, true: int, predicted: int) -> Markup:
+    if not counts[predicted]:
+        return tag("td")
+    share = counts[predicted] / counts.sum()
+    kind = f"cell {'right' if true == predicted else 'wrong'}{' dark' * int(share > 0.5)}"
+    return tag(
+        "td", f"{counts[predicted]:,}", class_=kind, style=f"--a:{0.1 + 0.9 * share**0.5:.2f}", title=percent(share)
+    )
+
+
+def mistakes(truth: Mapping[str, np.ndarray], colours: Mapping[str, str]) -> Markup:
+    note = "The pairs of classes that are confused most often, on unlabelled rows."
+    names, matrix = truth["classes"].tolist(), truth["confusion"]
+    pairs = np.argwhere((matrix > 0) & ~np.eye(len(names), dtype=bool))
+    if not len(pairs):
+        return card("Commonest mistakes", note, nothing("None."))
+    largest = pairs[np.argsort(-matrix[tuple(pairs.T)], kind="stable")[:MOST_MISTAKES]]
+    lines = ([*(name(names[at], colours[names[at]]) for at in pair), f"{matrix[tuple(pair)]:,}"] for pair in largest)
+    return card("Commonest mistakes", note, table(["True class", "Taken for", "Rows"], lines))
 
 
 def precision_recall(truth: Mapping[str, np.ndarray], colours: Mapping[str, str]) -> Markup:

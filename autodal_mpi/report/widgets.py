@@ -4,8 +4,6 @@ from collections.abc import Iterable, Sequence
 
 from autodal_mpi.report.markup import Markup, tag
 
-TAIL = 6
-
 
 def card(title: str, note: str, *body: Markup, wide: bool = False) -> Markup:
     heading = (tag("h2", title), tag("p", note, class_="soft"))
@@ -17,10 +15,8 @@ def nothing(reason: str) -> Markup:
 
 
 def name(text: str, colour: str | None = None) -> Markup:
-    """A user's text on one line, whole in its tooltip. A long one loses its middle, as many differ only at the end."""
-    swatch = tag("i", style=f"background:{colour}") if colour else None
-    parts = [text[:-TAIL], text[-TAIL:]] if len(text) > 3 * TAIL else [text]
-    return tag("div", swatch, *(tag("bdi", part) for part in parts), class_="name", title=text)
+    """A user's text. It wraps and is never cut, as names may differ anywhere."""
+    return tag("div", tag("i", style=f"background:{colour}") if colour else None, tag("bdi", text), class_="name")
 
 
 def bar(share: float, text: str, colour: str = "var(--accent)") -> Markup:

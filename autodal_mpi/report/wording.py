@@ -65,3 +65,15 @@ def interval(result: dict[str, Any]) -> str:
     """Rounded outward, so that the interval as printed still covers."""
     low, high = math.floor(round(result["low"] * 1000, 6)), math.ceil(round(result["high"] * 1000, 6))
     return f"{low / 10:.1f}% to {high / 10:.1f}%"
+
+
+def latest_audit(summary: Summary) -> dict[str, Any] | None:
+    return next((each for each in reversed(summary["audits"]) if each["accuracy"] is not None), None)
+
+
+def weakest(found: dict[str, Any]) -> str:
+    rows = "unlabelled rows" if found["evidence"] == "truth" else "labels, each held out in turn"
+    return (
+        f"{found['name']!r}: the model gets {found['right']:,} right of its {found['rows']:,} {rows}, "
+        f"and most often takes it for {found['taken_for']!r}"
+    )

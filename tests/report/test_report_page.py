@@ -1,11 +1,17 @@
 """The report, as a real browser shows it."""
 
+import base64
+import io
+
 import numpy as np
 import pytest
+from matplotlib.image import imread
 
 from autodal_mpi.report.charts import ticks
 from autodal_mpi.report.page import report_page
+from autodal_mpi.storage.options import DataOptions
 from autodal_mpi.storage.run import Audit
+from autodal_mpi.storage.schema import Column, Schema
 
 OVERFLOWING = """[document.documentElement, ...document.querySelectorAll(".card, .scroll, .legend")]
     .filter((each) => each.scrollWidth > each.clientWidth + 1).map((each) => each.outerHTML.slice(0, 80))"""
@@ -103,3 +109,71 @@ def test_ticks_span_any_range_in_a_few_steps():
             slack = 1e-6 * (marks[-1] - marks[0])
             assert 2 <= len(marks) <= 11
             assert marks[0] - slack <= low <= high <= marks[-1] + slack
+
+
+SPECIES = [f"species number {number}" for number in range(100)]
+# Each line of visible text, with its size on the screen. Text that is scrolled out of a box is left out.
+TEXTS = """() => {
+    const found = [], walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
+    while (walker.nextNode()) {
+        const parent = walker.currentNode.parentElement, range = document.createRange();
+        const clip = (parent.closest(".scroll, .legend, .matrix") ?? document.body).getBoundingClientRect();
+        const size = parseFloat(getComputedStyle(parent).fontSize) * (parent.getScreenCTM?.().a ?? 1);
+        range.selectNodeContents(walker.currentNode);
+        for (const box of range.getClientRects())
+            if (box.width && box.bottom <= clip.bottom && box.right <= clip.right)
+                found.push([size, box.left, box.top, box.right, box.bottom]);
+    }
+    return found;
+}"""
+
+
+@pytest.mark.parametrize("width", [390, 1280])
+def test_a_hundred_similar_names_stay_apart_and_all_text_is_readable(invent, report, visit, width):
+    with visit(report(*invent(SPECIES, rounds=40, truth=True))) as page:
+        page.set_viewport_size({"width": width, "height": 800})
+        for names in ("#classes .name", ".matrix tbody th", ".matrix thead bdi"):
+            assert page.locator(names).all_inner_texts() == SPECIES
+        assert page.evaluate(OVERFLOWING.replace(".legend", ".legend, .name, bdi, td")) == []
+        size, left, top, right, bottom = np.array(page.evaluate(TEXTS)).T
+        assert size.min() >= 11
+        across, down = (np.minimum.outer(b, b) - np.maximum.outer(a, a) for a, b in ((left, right), (top, bottom)))
+        assert not np.triu((across > 1) & (down > 2), 1).any()
+
+
+def test_the_top_says_how_good_the_result_is_and_what_to_do(invent, report, visit):
+    run, predictions = invent(["a", "b", "c"], rounds=4, truth=True)
+    run.rounds.amend({"error": 0.125, "balanced_accuracy": 0.75})
+    run.truth["confusion"] = np.array([[90, 10, 0], [1, 6, 3], [0, 0, 0]])
+    with visit(report(run, predictions)) as page:
+        text = page.inner_text("#in-short")
+    assert "error is 12.5%" in text and "balanced accuracy is 75.0%" in text
+    assert (
+        "weakest class is 'b': the model gets 6 right of its 10 unlabelled rows, and most often takes it for 'c'"
+        in text
+    )
+
+    with visit(report(*invent(["a", "b", "c"], rounds=3), name="my run.h5")) as page:
+        text = page.inner_text("#in-short")
+    assert "'a': the model gets 3 right of its 4 labels" in text and "error is not known" in text
+    assert (
+        "autodal export 'my run.h5' --doubts -o doubts.csv" in text and "autodal answer 'my run.h5' doubts.csv" in text
+    )
+
+
+@pytest.mark.parametrize("shape", [(40,), (8, 12), (8, 12, 3), (4,)])
+def test_a_doubted_signal_or_image_is_drawn(invent, report, visit, shape):
+    run, predictions = invent(["a", "b"], rounds=2)
+    size = np.prod(shape)
+    run.data.schema = Schema([Column(f"x{at}") for at in range(size)], DataOptions(), shape=shape).to_json()
+    run.labels.features = np.tile(np.linspace(-1, 1, size, dtype=np.float32), (len(run.labels), 1))
+    with visit(report(run, predictions)) as page:
+        picture = page.locator("#doubted-labels .thumbnail")
+        if shape == (4,):
+            assert picture.count() == 0
+        elif shape == (40,):
+            points = picture.locator("polyline").get_attribute("points").split()
+            assert (len(points), points[0], points[-1]) == (40, "0,40", "39,0")
+        else:
+            pixels = imread(io.BytesIO(base64.b64decode(picture.get_attribute("style").split(",")[1][:-1])))
+            np.testing.assert_allclose(pixels, np.linspace(0, 1, size).reshape(shape), atol=0.005)

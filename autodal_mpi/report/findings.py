@@ -1,0 +1,57 @@
+"""What a run's summary comes to, in sentences: how good the result is, where it is weakest, and what to do."""
+
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+
+from autodal_mpi.report import wording
+from autodal_mpi.report.markup import Markup, tag
+from autodal_mpi.report.summary import Summary
+from autodal_mpi.report.wording import count, percent
+
+
+def findings(summary: Summary) -> Markup | None:
+    if not summary["labels"]:
+        return None
+    points = [tag("li", *parts) for parts in _points(summary)]
+    return tag("section", tag("h2", "In short"), tag("ul", *points), id="in-short", class_="card")
+
+
+def _points(summary: Summary) -> Iterator[list[str]]:
+    yield _quality(summary)
+    if summary["weakest"]:
+        yield [f"The weakest class is {wording.weakest(summary['weakest'])}."]
+    if doubted := summary["doubted"]:
+        opening = f"The model doubts {count(len(doubted), 'label')}, listed below."
+        yield (
+            [opening]
+            if summary["options"].get("simulated")
+            else [
+                f"{opening} To correct one, run ",
+                _command(summary, "export", "--doubts -o doubts.csv"),
+                ", type the right class in its label column, and run ",
+                _command(summary, "answer", "doubts.csv"),
+                ".",
+            ]
+        )
+
+
+def _quality(summary: Summary) -> list[str]:
+    if truth := summary["truth"]:
+        text = f"The error is {percent(truth['error'])}: that share of all rows ends up with a wrong label."
+        if truth["balanced_accuracy"] is not None:
+            text += (
+                f" The balanced accuracy is {percent(truth['balanced_accuracy'])}: that share of a class's unlabelled "
+                "rows is recognised, on average over the classes."
+            )
+        return [text]
+    if audit := wording.latest_audit(summary):
+        return [
+            f"An audit in round {audit['round']} found an error of {percent(1 - audit['accuracy'])} among the "
+            f"predicted rows. With 95% confidence, their accuracy was {wording.interval(audit)}."
+        ]
+    return ["The error is not known yet. To measure it, run ", _command(summary, "audit", "--size 100"), "."]
+
+
+def _command(summary: Summary, name: str, rest: str) -> Markup:
+    return tag("code", f"autodal {name} {shlex.quote(Path(summary['file']).name)} {rest}")
