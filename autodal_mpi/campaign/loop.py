@@ -97,8 +97,8 @@ class Campaign:
 
     def _meters(self) -> dict[str, float]:
         team, now = self.job.team, time.perf_counter()
-        alone = now - team.shared_seconds
-        return {"seconds": now, "alone": alone, "bytes": team.bytes_exchanged, "waited": team.waited_seconds}
+        clocks = {"seconds": now, "alone": now - team.shared_seconds, "critical": team.critical_seconds}
+        return clocks | {"bytes": team.bytes_exchanged, "waited": team.waited_seconds}
 
     def _fit(self, everywhere: bool) -> None:
         run = self.run

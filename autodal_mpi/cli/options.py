@@ -2,6 +2,7 @@
 
 import argparse
 from argparse import ArgumentParser
+from collections.abc import Container
 from functools import partial
 from typing import Any
 
@@ -9,6 +10,21 @@ from autodal_mpi.commands.option_help import HELP
 from autodal_mpi.commands.parsing import names_of
 
 NAMES: dict[str, Any] = {"type": names_of, "action": "extend", "metavar": "NAMES"}
+_READING: dict[str, dict[str, Any]] = {
+    "id": {"metavar": "NAME"},
+    "keep": NAMES,
+    "label": {"metavar": "NAME"},
+    "features": NAMES,
+    "show": {"metavar": "NAME"},
+    "text": NAMES,
+    "unknown": NAMES,
+    "missing": NAMES | {"metavar": "VALUES"},
+    "no-header": {"action": "store_true"},
+    "decimal": {"choices": [".", ","], "metavar": ".|,"},
+    "dates": {"choices": ["dmy", "mdy"], "metavar": "dmy|mdy"},
+    "encoding": {"metavar": "NAME"},
+    "sheet": {"metavar": "NAME"},
+}
 
 
 def add_option(group: Any, *flags: str, **settings: Any) -> None:
@@ -70,22 +86,11 @@ def add_learning(parser: ArgumentParser) -> None:
     add_option(shards, "--shards", type=int, metavar="M")
 
 
-def add_reading(parser: ArgumentParser, new_rows: bool = False) -> None:
-    add = partial(add_option, parser.add_argument_group("reading the data (NAMES and VALUES are separated by commas)"))
-    add("--id", metavar="NAME")
-    add("--keep", **NAMES)
-    if not new_rows:
-        add("--label", metavar="NAME")
-        add("--features", **NAMES)
-        add("--show", metavar="NAME")
-        add("--text", **NAMES)
-        add("--unknown", **NAMES)
-    add("--missing", **NAMES | {"metavar": "VALUES"})
-    add("--no-header", action="store_true")
-    add("--decimal", choices=[".", ","], metavar=".|,")
-    add("--dates", choices=["dmy", "mdy"], metavar="dmy|mdy")
-    add("--encoding", metavar="NAME")
-    add("--sheet", metavar="NAME")
+def add_reading(parser: ArgumentParser, without: Container[str] = ()) -> None:
+    group = parser.add_argument_group("reading the data (NAMES and VALUES are separated by commas)")
+    for name, settings in _READING.items():
+        if name not in without:
+            add_option(group, f"--{name}", **settings)
 
 
 def add_working(parser: ArgumentParser, moved: bool = True) -> None:

@@ -13,7 +13,7 @@ def add_options(parser: ArgumentParser) -> None:
     options.add_run(parser)
     parser.add_argument("new", nargs="+", metavar="NEW", help="the rows to label")
     options.add_output(parser, "OUT.csv", "the .csv, .parquet, .h5 or .xlsx file")
-    options.add_reading(parser, new_rows=True)
+    options.add_reading(parser, without=("label", "features", "show", "text", "unknown"))
     options.add_working(parser)
 
 

@@ -17,6 +17,7 @@ HELP = {
     "record_only": "stop after recording; needs no data and no MPI",
     "size": "rows to ask about, outside the budget",
     "per_class": "split the sample evenly over the predicted classes",
+    "by": "also score the rows apart for each value of this column, such as a patient or a site",
     # Asking
     "budget": "rows that the run may ask about, in all",
     "batch": "rows per round, or a range to choose in (default 100 for a person, else 1:30, or 1% to 5% of a budget "

@@ -5,7 +5,7 @@ import dataclasses
 import operator
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
@@ -113,10 +113,17 @@ class Arguments:
 
 def sources_of(data: Data) -> list[Any]:
     if isinstance(data, tuple | list) and data and all(isinstance(each, str | os.PathLike) for each in data):
-        return list(data)
+        return list(data) if _are_paths(data) else [{"X": list(data)}]
     if isinstance(data, tuple) and len(data) == 2:
         return [{name: array for name, array in zip("Xy", data, strict=True) if array is not None}]
     return [np.asarray(data) if isinstance(data, list) else data]
+
+
+def _are_paths(names: Sequence[FilePath]) -> bool:
+    """Rather than texts to classify. A misspelt file name must end in an error, not in a run on a few short texts."""
+    return any(not isinstance(name, str) or os.path.isfile(name) for name in names[:100]) or all(
+        re.search(r"\w\.\w{1,7}$", str(name)) for name in names
+    )
 
 
 def answers_of(answers: Answers) -> Path | Mapping[Any, Any]:

@@ -80,7 +80,7 @@ def doubted(run: Run, summary: Summary, colours: Mapping[str, str]) -> Markup:
     if len(labels) > MOST_DOUBTED:
         note += f" These are the first {MOST_DOUBTED} of {len(labels):,}; export --doubts lists all."
     shown = labels[:MOST_DOUBTED]
-    features = run.labels.features[run.labels.find([each["row"] for each in shown])]
+    features = run.labels[run.labels.find([each["row"] for each in shown])].features
     pictures = thumbnails(run.data, features)
     lines = (
         (

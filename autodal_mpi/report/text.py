@@ -1,6 +1,6 @@
 """A run's summary for the terminal."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from autodal_mpi.report import wording
@@ -31,6 +31,11 @@ def summary_text(summary: Summary) -> str:
         "Replay": _replay(summary),
         "Time": _time(summary),
     }
+    return sections_text(sections)
+
+
+def sections_text(sections: Mapping[str, Iterable[str]]) -> str:
+    """Each section's lines, beside its title."""
     return "\n".join(
         f"{'' if index else title:<10}{_printable(line)}"
         for title, lines in sections.items()

@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import chisquare
 
 from autodal_mpi.campaign.stopping import reason_to_stop
-from autodal_mpi.commands.parsing import names_of, size_of
+from autodal_mpi.commands.parsing import names_of, size_of, sources_of
 from autodal_mpi.oracles.noise import noisy_answer
 from autodal_mpi.settings import Settings
 from autodal_mpi.storage.plan import Plan
@@ -52,3 +52,9 @@ def test_settling_takes_three_calm_rounds_thirty_labels_and_two_classes(step, mo
 def test_sizes_and_name_lists():
     assert [size_of(size) for size in ("512M", "1.5g", "1GiB", 77)] == [2**29, 3 * 2**29, 2**30, 77]
     assert names_of('a, "b, c",-1 ') == ("a", "b, c", "-1")
+
+
+def test_a_list_of_strings_is_files_or_texts():
+    assert sources_of(["a.csv", "my data.parquet"]) == ["a.csv", "my data.parquet"]
+    assert sources_of([__file__, "misspelt"]) == [__file__, "misspelt"]
+    assert sources_of(["Good.", "see example.com", "."]) == [{"X": ["Good.", "see example.com", "."]}]

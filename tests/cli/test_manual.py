@@ -77,7 +77,7 @@ def test_the_help_names_every_query_strategy(monkeypatch):
 
 def test_the_reference_names_every_key_of_inspect():
     summary = api.inspect(DOCS.parent / "tests/storage/version_1/run.h5")
-    table = (DOCS / "labelling.md").read_text().partition("## `inspect --json`")[2]
+    table = (DOCS / "report.md").read_text().partition("## `inspect --json`")[2]
     assert set(re.findall(r"`(\w+)`", " ".join(re.findall(r"^\|(.*?)\|", table, re.M)))) == set(summary)
 
 
