@@ -10,7 +10,7 @@ from matplotlib.image import imread
 from autodal_mpi.report.charts import ticks
 from autodal_mpi.report.page import report_page
 from autodal_mpi.storage.options import DataOptions
-from autodal_mpi.storage.run import Audit
+from autodal_mpi.storage.run import Audit, Labels
 from autodal_mpi.storage.schema import Column, Schema
 
 OVERFLOWING = """[document.documentElement, ...document.querySelectorAll(".card, .scroll, .legend")]
@@ -166,7 +166,8 @@ def test_a_doubted_signal_or_image_is_drawn(invent, report, visit, shape):
     run, predictions = invent(["a", "b"], rounds=2)
     size = np.prod(shape)
     run.data.schema = Schema([Column(f"x{at}") for at in range(size)], DataOptions(), shape=shape).to_json()
-    run.labels.features = np.tile(np.linspace(-1, 1, size, dtype=np.float32), (len(run.labels), 1))
+    ramp = np.linspace(-1, 1, size, dtype=np.float32)[None]
+    run.data.columns, run.labels = int(size), Labels.of([0], id=["0"], features=ramp, class_=0, source="oracle")
     with visit(report(run, predictions)) as page:
         picture = page.locator("#doubted-labels .thumbnail")
         if shape == (4,):
