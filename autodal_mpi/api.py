@@ -16,9 +16,10 @@ from autodal_mpi.commands import export as exporting
 from autodal_mpi.commands import predict as predicting
 from autodal_mpi.commands.advancing import Standing
 from autodal_mpi.commands.option_help import DATA, documented
-from autodal_mpi.commands.parsing import Answers, Arguments, Data, FilePath, NameList, sources_of
+from autodal_mpi.commands.parsing import Arguments, Data, FilePath, NameList, sources_of
 from autodal_mpi.errors import AutodalError, InputError, Stopped
 from autodal_mpi.job import Job, OracleFunction, Queries
+from autodal_mpi.labels.lines import Answers
 from autodal_mpi.parallel.team import lead
 from autodal_mpi.settings import Settings
 from autodal_mpi.storage.table_writing import NamedColumns

@@ -1,14 +1,15 @@
 """Who answers the waiting rows: hidden labels, the model itself, a Python function, a command, or else a person."""
 
 from collections.abc import Mapping
+from functools import partial
 
-from autodal_mpi.campaign.job import Job
-from autodal_mpi.campaign.keywords import OracleFunction, Queries
 from autodal_mpi.errors import InputError
+from autodal_mpi.job import Job, OracleFunction, Queries
 from autodal_mpi.labels.answers import record_answers
 from autodal_mpi.labels.class_names import SKIP
 from autodal_mpi.labels.queries_file import csv_text
 from autodal_mpi.oracles.command import CommandOracle, ask_command
+from autodal_mpi.oracles.kept import keep_refused
 from autodal_mpi.oracles.simulation import Simulation
 from autodal_mpi.storage import runfile
 from autodal_mpi.storage.lease import Lease
@@ -42,9 +43,8 @@ class Oracles:
         elif job.function:
             self._call(job.function, waiting)
         elif self._command:
-            ask_command(
-                job.team, run, self._lease, self._command, lambda some: csv_text(run, self._pool, some), job.progress
-            )
+            csv_of = partial(csv_text, run, self._pool, guarded=False)
+            ask_command(job.team, run, self._lease, self._command, csv_of, job.progress)
 
     def _call(self, function: OracleFunction, waiting: Questions) -> None:
         ids = waiting.id.tolist()
@@ -54,7 +54,11 @@ class Oracles:
             if len(labels) != len(ids):
                 raise InputError(f"the oracle function returned {len(labels)} labels for {len(ids)} rows")
             answers = dict(zip(ids, labels, strict=True))
-        receipt = record_answers(self._run, {id: SKIP if label is None else label for id, label in answers.items()})
+        answers = {id: SKIP if label is None else label for id, label in answers.items()}
+        try:
+            receipt = record_answers(self._run, answers, typed=False)
+        except InputError as error:
+            raise keep_refused(error, answers, self._run, self._lease.path) from None
         runfile.save(self._lease, self._run)
         self._job.say(*receipt.notes)
         if len(self._run.waiting) == len(waiting):

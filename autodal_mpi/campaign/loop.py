@@ -11,12 +11,12 @@ from collections.abc import Callable
 import numpy as np
 
 from autodal_mpi.campaign.asking import Oracles
+from autodal_mpi.campaign.auditing import start_audit
 from autodal_mpi.campaign.model import Model
 from autodal_mpi.campaign.stopping import reason_to_stop
 from autodal_mpi.errors import InputError, Stopped
 from autodal_mpi.job import Job
 from autodal_mpi.labels import queries_file
-from autodal_mpi.labels.audits import start_audit
 from autodal_mpi.storage import runfile
 from autodal_mpi.storage.lease import Lease
 from autodal_mpi.storage.plan import SELF, Plan

@@ -10,11 +10,11 @@ from typing import Any
 from autodal_mpi.campaign.loop import Campaign
 from autodal_mpi.commands import source, starting
 from autodal_mpi.commands.options import Start, Steering
-from autodal_mpi.commands.parsing import Answers, answers_of, sampler_name
+from autodal_mpi.commands.parsing import sampler_name
 from autodal_mpi.errors import InputError
 from autodal_mpi.job import Job
 from autodal_mpi.labels import queries_file
-from autodal_mpi.labels.answers import record_answers
+from autodal_mpi.labels.lines import Answers
 from autodal_mpi.report.summary import warnings_about
 from autodal_mpi.report.text import audit_lines
 from autodal_mpi.storage import runfile
@@ -60,12 +60,7 @@ def answer(job: Job, answers: Answers | None, record_only: bool, steering: Steer
         if Plan.of(run).simulated:
             raise InputError(f"{job.files.run} is a simulation, which answers from its own labels")
         audited = _audit_result(run)
-        answers = queries_file.filled_in(job.files, run) if answers is None else answers
-        if answers is None:
-            lines = ["there are no new answers"]
-        else:
-            receipt = record_answers(run, answers_of(answers))
-            lines = [str(receipt), *receipt.notes]
+        lines = queries_file.take_answers(job.files, run, answers, lambda: source.find_pool(job, run, moved))
         runfile.save(lease, run)
         job.say(*lines)
         if _audit_result(run) != audited:

@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -28,15 +28,6 @@ Data = Any  # a path, a list of paths, an array, (X, y), {"X": ..., "y": ...} or
 T = TypeVar("T")
 
 NAME_LISTS = ("features", "keep", "text", "unknown", "missing", "classes")
-
-
-class Frame(Protocol):
-    @property
-    def columns(self) -> Any: ...
-    def __getitem__(self, name: str, /) -> Any: ...
-
-
-Answers = FilePath | Mapping[Any, Any] | Frame  # the last has the columns id and label
 
 
 class Arguments:
@@ -124,22 +115,6 @@ def _are_paths(names: Sequence[FilePath]) -> bool:
     return any(not isinstance(name, str) or os.path.isfile(name) for name in names[:100]) or all(
         re.search(r"\w\.\w{1,7}$", str(name)) for name in names
     )
-
-
-def answers_of(answers: Answers) -> Path | Mapping[Any, Any]:
-    if isinstance(answers, str | os.PathLike):
-        return Path(answers)
-    if isinstance(answers, Mapping):
-        return answers
-    if not {"id", "label"} <= set(answers.columns):
-        raise InputError("a data frame of answers needs the columns id and label")
-    labels: dict[Any, str] = {}
-    for id, label in zip(answers["id"], answers["label"], strict=True):
-        if label is None or str(label) in ("", "nan", "<NA>"):
-            continue
-        if labels.setdefault(id, str(label)) != str(label):
-            raise InputError(f"two answers for id {id}: {labels[id]!r} and {str(label)!r}; nothing was recorded")
-    return labels
 
 
 def names_of(names: NameList) -> tuple[str, ...]:

@@ -15,7 +15,7 @@ from autodal_mpi.errors import InputError
 from autodal_mpi.job import Job
 from autodal_mpi.labels.answers import has_unrecorded, this_user
 from autodal_mpi.labels.carry import carry_labels
-from autodal_mpi.labels.class_names import declare_classes, resolve
+from autodal_mpi.labels.class_names import data_classes, declare_classes
 from autodal_mpi.labels.files import RunFiles
 from autodal_mpi.labels.queries_file import refuse_unrecorded
 from autodal_mpi.oracles.simulation import Simulation
@@ -64,7 +64,7 @@ def start(job: Job, lease: Lease, asked: Start, steering: Steering) -> tuple[Run
         Plan.of(run).without_oracle().store(run)
     steer(job, run, steering)
     if is_new:
-        _give_labels(job, run, pool)
+        _give_labels(run, pool)
     if asked.labels:
         job.say(*carry_labels(run, pool, asked.labels))
     check_own_labels(run)
@@ -141,19 +141,14 @@ def _refuse_late_options(pool: Pool, options: DataOptions) -> None:
             raise InputError(f"{pool.path} is already a pool, so --{flag} comes too late; give it to `autodal import`")
 
 
-def _give_labels(job: Job, run: Run, pool: Pool) -> None:
+def _give_labels(run: Run, pool: Pool) -> None:
     if Plan.of(run).simulated:
         Simulation(run, pool).give_initial()
         return
     rows, codes = pool.given_labels()
-    if not len(rows):
-        return
-    given, spellings = Rows.in_pool(pool, rows, source="given"), np.array(pool.label_names, object)[codes].tolist()
-    names, notes = resolve(run, spellings, lambda index: f"id {given.id[index]}")
-    run.record(given, names, this_user(), "in the data")
-    if len(run.excluded):
-        notes.append(f"{len(run.excluded):,} rows are labelled skip, which is no class: they are never asked about")
-    job.say(*notes)
+    if len(rows):
+        names = np.array(data_classes(run, pool), object)[codes]
+        run.record(Rows.in_pool(pool, rows, source="given"), names, this_user(), "in the data")
 
 
 def _make_way(job: Job, lease: Lease, run: Run) -> None:

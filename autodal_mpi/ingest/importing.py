@@ -16,6 +16,7 @@ import numpy as np
 
 from autodal_mpi.errors import InputError
 from autodal_mpi.ingest.carried import Carried, IdIndex
+from autodal_mpi.ingest.label_column import LabelColumn
 from autodal_mpi.ingest.opening import open_reader
 from autodal_mpi.ingest.ranges import Ranges
 from autodal_mpi.ingest.reader import Block, DataReader
@@ -26,7 +27,6 @@ from autodal_mpi.parallel.signals import check_stop
 from autodal_mpi.progress import Progress
 from autodal_mpi.storage import limits
 from autodal_mpi.storage.atomic import replacing
-from autodal_mpi.storage.class_names import LabelColumn
 from autodal_mpi.storage.options import DataOptions
 from autodal_mpi.storage.pool import Pool
 from autodal_mpi.storage.pool_file import DatasetShapes, lay_out
@@ -71,7 +71,7 @@ class _Import:
     def __init__(self, reader: DataReader, scratch: Scratch, *for_shuffling: Scratch) -> None:
         self.reader, self.schema, self.scratch = reader, reader.schema, scratch
         self.ranges = Ranges(len(reader.inputs))
-        self.labels = LabelColumn(self.schema.label or "", self.schema.options.unknown, reader.place)
+        self.labels = LabelColumn(self.schema.label or "", self.schema.options, reader.place)
         self.shuffle = Sorter(*for_shuffling)
         self.exact: list[np.ndarray] = []
         self.carried: dict[str, Carried] = {}

@@ -18,9 +18,9 @@ from autodal_mpi.ingest.sources import Source, reading
 from autodal_mpi.ingest.table import Hints, OpenTable, Part
 from autodal_mpi.ingest.table_files import open_table
 from autodal_mpi.storage import limits
-from autodal_mpi.storage.class_names import class_name
 from autodal_mpi.storage.options import DataOptions
 from autodal_mpi.storage.schema import CATEGORY, KEPT, NUMBER, UNUSED, Column, Schema
+from autodal_mpi.storage.spellings import is_missing
 from autodal_mpi.storage.text import listed, quoted
 
 _SAMPLE_CELLS = 50_000
@@ -108,7 +108,7 @@ class TableReader(DataReader):
             self._refuse_totals(part, table, block)
 
     def _refuse_totals(self, last: Part, table: OpenTable, block: Block) -> None:
-        if block.labels and class_name(block.labels[0][block.labels[1][-1]]) is not None:
+        if block.labels and not is_missing(block.labels[0][block.labels[1][-1]]):
             return
         texts = [
             (name, column)

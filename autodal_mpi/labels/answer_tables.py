@@ -16,9 +16,12 @@ _REQUIRED = ("id", "label")
 
 
 def read_cells(
-    source: str | os.PathLike | bytes, file: str, optional: Sequence[str]
-) -> list[tuple[int, dict[str, str]]]:
-    """The number and the named cells of each row that is not blank. `file` stands for the source in messages."""
+    source: str | os.PathLike | bytes, file: str, optional: Sequence[str], others: bool = False
+) -> Iterator[tuple[int, dict[str, str]]]:
+    """The number and the named cells of each row that is not blank, with `others` all of them.
+
+    `file` stands for the source in messages. Bytes come from a program, and hold no guard against formulas.
+    """
     with reading(file), ExitStack() as files:
         rows = _rows(source, file, files)
         head = grid.head_of(rows)
@@ -27,15 +30,16 @@ def read_cells(
         found = {wanted: names.require(wanted, "the header must name it") for wanted in _REQUIRED}
         found |= {wanted: own for wanted in optional if (own := names.get(wanted))}
         positions = {wanted: header.columns.index(own) for wanted, own in found.items()}
-        width, table = len(header.columns), []
+        if others:
+            positions |= {name: at for at, name in enumerate(header.columns) if name not in found.values()}
+        width, text = len(header.columns), str if isinstance(source, bytes) else unescaped
         for number, cells in chain(head, rows):
             if number <= header.row or grid.is_blank(cells):
                 continue
             if not grid.is_blank(cells[width:]):
                 raise grid.ragged(f"{file}, row {number}", ",".join(cells), len(cells), header.columns)
             cells += [""] * (width - len(cells))  # typed by hand, a row may stop after its label
-            table.append((number, {wanted: unescaped(cells[at].strip()) for wanted, at in positions.items()}))
-    return table
+            yield number, {wanted: text(cells[at].strip()) for wanted, at in positions.items()}
 
 
 def _rows(source: str | os.PathLike | bytes, file: str, files: ExitStack) -> Iterator[grid.Row]:

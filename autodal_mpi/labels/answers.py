@@ -1,33 +1,25 @@
-"""Taking answers into a run: all of them or none, and without the pool."""
+"""Taking a person's answers into a run: all of them or none, and where possible without the pool."""
 
 import getpass
-import re
 import socket
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from autodal_mpi.errors import InputError
-from autodal_mpi.labels.answer_tables import read_cells
+from autodal_mpi.labels import wrong_files
 from autodal_mpi.labels.audits import score_audits
 from autodal_mpi.labels.class_names import refuse, resolve
-from autodal_mpi.storage.class_names import class_name
-from autodal_mpi.storage.run import Rows, Run
+from autodal_mpi.labels.ids import IdIndex, find_rows, index_in
+from autodal_mpi.labels.lines import Answers, Line, Sheet, sheet_of
+from autodal_mpi.labels.precedence import Age, Precedence, sheet_key
+from autodal_mpi.storage.pool import Pool
+from autodal_mpi.storage.run import Readings, Rows, Run
 from autodal_mpi.storage.text import listed
 
-POOL_COLUMN = "autodal_pool"
-
-
-class Line(NamedTuple):
-    place: str  # for messages
-    id: str
-    label: str  # "" if the row was left unanswered
-    pool: str = ""
-    source: str = ""  # in an export
+PoolFinder = Callable[[], Pool]  # raises InputError if the data is not at hand
 
 
 @dataclass
@@ -36,7 +28,9 @@ class Receipt:
     corrected: int = 0
     skipped: int = 0
     unchanged: int = 0
+    outdated: int = 0
     blank: int = 0
+    predicted: int = 0
     notes: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
@@ -44,15 +38,12 @@ class Receipt:
             "corrected": self.corrected,
             "skipped": self.skipped,
             "already recorded": self.unchanged,
+            "older than the run's": self.outdated,
             "left blank": self.blank,
+            "left out as the model's own": self.predicted,
         }
         parts = [f"{count} {what}" for what, count in others.items() if count]
         return ", ".join([f"recorded {self.labelled} new label{'s' * (self.labelled != 1)}", *parts])
-
-
-def pool_mark(run: Run) -> str:
-    """Tells this pool's files from others with the same ids. The letters keep a spreadsheet from seeing a number."""
-    return f"pool-{run.data.fingerprint[-10:]}"
 
 
 def this_user() -> str:
@@ -63,137 +54,177 @@ def this_user() -> str:
     return f"{user}@{socket.gethostname()}"
 
 
-def read_lines(source: str | Path | bytes, name: str) -> list[Line]:
-    return [
-        Line(f"{name}, line {line}", row["id"], _label(row["label"]), row.get(POOL_COLUMN, ""), row.get("source", ""))
-        for line, row in read_cells(source, name, optional=(POOL_COLUMN, "source"))
-    ]
+def record_answers(
+    run: Run, answers: Answers, find_pool: PoolFinder | None = None, prefer: str | None = None, typed: bool = True
+) -> Receipt:
+    """Record the answers that are newer than the run's. On InputError the run is as it was.
 
-
-def record_answers(run: Run, answers: str | Path | Mapping[Any, Any]) -> Receipt:
-    """Record a person's answers, from a file or by id. On InputError the run is as it was."""
-    if isinstance(answers, Mapping):
-        lines = [Line(f"id {id}", str(id).strip(), _label(label)) for id, label in answers.items()]
-        why = "answered from Python"
-    else:
-        lines, why = read_lines(answers, str(answers)), f"answered in {Path(answers).name}"
-    rows, names, notes = match(run, lines, _answerable(run))
-    corrections = _describe_corrections(run, rows, names)
-
-    # A correction belongs to the present round, and nothing that a person says is the model's own or given.
-    rows.round[run.history.find(rows.row) >= 0] = max(len(run.rounds) - 1, 0)
-    rows.source[rows.source != "audit"] = "oracle"
-    actions = run.record(rows, names, this_user(), why).action.tolist()
-    score_audits(run)
-    return Receipt(
-        labelled=actions.count("label"),
-        corrected=actions.count("correct"),
-        skipped=actions.count("skip"),
-        unchanged=len(rows) - len(actions),
-        blank=sum(not line.label for line in lines),
-        notes=notes + [f"changed the label of {listed(corrections, 20)}"] * bool(corrections),
-    )
-
-
-def has_unrecorded(run: Run, path: str | Path) -> bool:
-    """Whether overwriting this file could lose an answer. One that was recorded and later corrected is not lost."""
-    if not Path(path).exists():
-        return False
-    try:
-        lines = [line for line in read_lines(path, str(path)) if line.label]
-        if not lines:
-            return False
-        rows, names, _ = match(run, lines, _answerable(run))
-    except InputError:
-        return True
-    history = run.history[(rows.find(run.history.row) >= 0) & (run.history.action != "fail")]
-    recorded = set(zip(history.row.tolist(), history.label, strict=True))
-    return not recorded.issuperset(zip(rows.row.tolist(), names, strict=True))
-
-
-def match(run: Run, lines: Sequence[Line], candidates: Rows) -> tuple[Rows, list[str], list[str]]:
-    """The candidates that `lines` answer, their classes ("" for a skip), and notes; or InputError, by line.
-
-    They come in the candidates' order, so that sorting a file changes nothing.
+    `find_pool` gives the rows that the run has not asked about. `prefer` is "file" or "run", where that is unclear.
     """
-    mark = pool_mark(run)
-    if foreign := next((line for line in lines if line.pool not in ("", mark)), None):
-        refuse([f"{foreign.place}: this file is about another pool ({POOL_COLUMN} is {foreign.pool!r}, not {mark!r})"])
-    ids = _Ids(candidates.id.tolist(), set(run.pending.id.tolist()), lines)
-    answered = [line for line in lines if line.label]
-    positions = [ids.position(line) for line in answered]
-    refuse([position for position in positions if isinstance(position, str)])
-    names, notes = resolve(run, [line.label for line in answered], lambda index: answered[index].place)
-    chosen = one_each(answered, positions, names)
-    order = sorted(chosen)
-    return candidates[np.array(order, int)], [chosen[position] for position in order], notes
+    if prefer not in (None, "file", "run"):
+        raise InputError(f"--prefer takes file or run, not {prefer!r}")
+    return _Review(run, sheet_of(answers, run), find_pool, typed).record(prefer)
 
 
-def one_each(lines: Sequence[Line], keys: Sequence[Any], names: Sequence[str]) -> dict[Any, str]:
-    """The name for each key. Two lines about one row must agree."""
-    first: dict[Any, int] = {}
+def has_unrecorded(run: Run, path: str | Path, if_refused: bool = True) -> bool:
+    """Whether overwriting this file could lose an answer. One that was recorded and later corrected is not lost."""
+    try:
+        return Path(path).exists() and _Review(run, sheet_of(path, run), None, typed=False).has_news()
+    except InputError:
+        return if_refused
+
+
+def batch_answers(run: Run, sheet: Sheet, batch: Rows) -> dict[int, Line]:
+    """A program's line for each row of `batch` that it answered."""
+    refuse(wrong_files.foreign_marks(run, sheet.lines))
+    lines, ids = [line for line in sheet.lines if line.label], batch.id.tolist()
+    rows, problems = find_rows(lines, IdIndex(ids, batch.row.tolist()), ids, lambda _: IdIndex((), ()))
+    unknown = [line for at, line in enumerate(lines) if rows[at] < 0 and at not in problems]
+    refuse([*problems.values(), *(f"{line.place}: unknown id {line.id!r}: it was not asked about" for line in unknown)])
+    return {row: lines[at] for row, at in one_each(lines, rows.tolist(), [line.label for line in lines]).items()}
+
+
+def one_each(lines: Sequence[Line], rows: Sequence[int], names: Sequence[str | None]) -> dict[int, int]:
+    """The position of the line that answers each row. Two lines about one row must agree."""
+    first: dict[int, int] = {}
     problems = []
-    for index, key in enumerate(keys):
-        if names[earlier := first.setdefault(key, index)] != names[index]:
-            line, other = lines[index], lines[earlier]
+    for at, row in enumerate(rows):
+        if names[at] is not None and names[earlier := first.setdefault(row, at)] != names[at]:
+            line, other = lines[at], lines[earlier]
             problems.append(
                 f"{line.place}: two answers for id {line.id!r}: {line.label!r} here, {other.label!r} at {other.place}"
             )
     refuse(problems)
-    return {key: names[index] for key, index in first.items()}
+    return first
 
 
-class _Ids:
-    """Finds ids, also after a spreadsheet has turned 007 into 7, but never where that could hit the wrong row."""
+class _Review:
+    """A sheet, checked against the run: the row, class and age of each answer in it."""
 
-    def __init__(self, ids: list[str], pending: set[str], lines: Sequence[Line]) -> None:
-        self._positions = {id: position for position, id in enumerate(ids)}
-        self._missing = pending - {line.id for line in lines}
-        self._respelled = defaultdict(list)
-        for id in ids:
-            if (number := _as_number(id)) != id:
-                self._respelled[number].append(id)
+    def __init__(self, run: Run, sheet: Sheet, find_pool: PoolFinder | None, typed: bool) -> None:
+        self._run, self._sheet, self._find_pool = run, sheet, find_pool
+        self._pool: Pool | None = None
+        self._no_pool = "this run has not asked about it"
+        self._known = _answerable(run)
+        foreign = wrong_files.foreign_marks(run, sheet.lines)
+        if any(line.label for line in sheet.lines):  # a blank batch that another run left behind does no harm
+            refuse(foreign)
+        self._all = lines = [line for line in sheet.lines if not line.predicted and not foreign]
+        own = IdIndex(self._known.id.tolist(), self._known.row.tolist())
+        found, problems = find_rows(lines, own, set(run.waiting.id.tolist()), self._in_pool)
+        rows = self._rows = found.tolist()
+        refuse([*problems.values(), *wrong_files.misplaced_labels(run, lines, rows)])
 
-    def position(self, line: Line) -> int | str:
-        """The position among the ids, or what is wrong."""
-        number = _as_number(line.id)
-        if line.id in self._positions:
-            twins = [id for id in self._respelled.get(line.id, ()) if line.pool and id in self._missing]
-            matches = [line.id, *twins]
-        else:
-            matches = [id for id in (number, *self._respelled.get(number, ())) if id in self._positions]
-        if len(matches) == 1:
-            return self._positions[matches[0]]
-        if matches:
-            return (
-                f"{line.place}: id {line.id!r} could be {' or '.join(map(repr, matches))}, as spreadsheets drop "
-                "zeros. Open the file with the id column as text."
-            )
-        if re.fullmatch(r"\d[.,]\d+E\+\d+", line.id):
-            return f"{line.place}: unknown id {line.id!r}; a spreadsheet has rounded it. Open the id column as text."
-        return f"{line.place}: unknown id {line.id!r}: this run has not asked about it"
+        self._precedence = Precedence(run, sheet, rows)
+        self._names = names = self._classes(lines, rows, typed)
+        answered = [at for at, name in enumerate(names) if name is not None]
+        why = "the data has no such row" if self._pool else self._no_pool
+        refuse([f"{lines[at].place}: unknown id {lines[at].id!r}: {why}" for at in answered if rows[at] < 0])
+        unasked = self._known.find(found) < 0
+        refuse(wrong_files.foreign_rows(run, [lines[at] for at in answered if unasked[at]], names))
+        self._positions = one_each(lines, rows, names)
+        self._answers = {row: names[at] or "" for row, at in self._positions.items()}
+        self._ages = {row: self._precedence.age(row, self._line(row).mark, self._answers) for row in self._answers}
 
+    def has_news(self) -> bool:
+        return any(self._ages[row] != Age.OLDER for row in self._differing())
 
-def _label(cell: object) -> str:
-    return str(cell) if cell is not None and class_name(str(cell)) else ""
+    def record(self, prefer: str | None) -> Receipt:
+        run, differing = self._run, self._differing()
+        unclear = [row for row in differing if self._ages[row] == Age.UNCLEAR]
+        if unclear and not prefer:
+            advice = "Add --prefer file to take the file's answers, or --prefer run to keep the run's."
+            refuse([*map(self._conflict, unclear[:10]), f"{len(unclear)} such in all. {advice}"])
+        taken = [row for row in differing if self._ages[row] in (Age.NEWER, Age.UNCLEAR if prefer == "file" else None)]
+        kept = sorted(set(differing) - set(taken))
+        rows = self._answered_rows(taken)
+        names = [self._answers[row] for row in rows.row.tolist()]
+        new = [self._line(row) for row in taken if run.classes_fixed and self._answers[row] not in ("", *run.classes)]
+        resolve(run, new)  # refuses them: a name that a row once had is no class any more
+        notes = self._notes(rows, kept)
 
+        run.readings += self._readings()
+        actions = run.record(rows, names, this_user(), self._sheet.why).action.tolist()
+        score_audits(run)
+        labelled, corrected, skipped = map(actions.count, ("label", "correct", "skip"))
+        unchanged, predicted = len(self._answers) - len(differing), sum(line.predicted for line in self._sheet.lines)
+        return Receipt(labelled, corrected, skipped, unchanged, len(kept), self._names.count(None), predicted, notes)
 
-def _as_number(id: str) -> str:
-    """An id as a spreadsheet or a data frame may write it back: 007 and 7.0 both become 7."""
-    digits = re.fullmatch(r"(\d+)(?:\.0+)?", id)
-    return (digits[1].lstrip("0") or "0") if digits else id
+    def _in_pool(self, lines: Sequence[Line]) -> IdIndex:
+        """Positions need no pool to tell them apart, so it is opened only for one that the run does not hold."""
+        if self._find_pool and (self._run.data.schema.get("id") or {line.id for line in lines} - set(self._known.id)):
+            try:
+                self._pool = self._find_pool()
+            except InputError as error:
+                self._no_pool += f", and {error}"
+        return index_in(self._pool, lines) if self._pool else IdIndex((), ())
+
+    def _classes(self, lines: list[Line], rows: list[int], typed: bool) -> list[str | None]:
+        """A name that a row has had is read as it was then, though it may be no class now."""
+        classes, past = {"", *self._run.classes}, self._precedence
+        had = [
+            line.label not in classes and line.label in past.labels_so_far(row)
+            for line, row in zip(lines, rows, strict=True)
+        ]
+        fresh = [line._replace(label="") if old else line for line, old in zip(lines, had, strict=True)]
+        sure = {line.label for line in lines if line.mark.page}  # the page has asked
+        names = resolve(self._run, fresh, typed=typed, exact=self._sheet.exact_labels, sure=sure)
+        return [line.label if old else name for line, old, name in zip(lines, had, names, strict=True)]
+
+    def _differing(self) -> list[int]:
+        return [row for row, name in self._answers.items() if name != self._precedence.current(row)]
+
+    def _line(self, row: int) -> Line:
+        return self._all[self._positions[row]]
+
+    def _conflict(self, row: int) -> str:
+        line, history = self._line(row), self._run.history
+        last = history.find([row])[0]
+        return (
+            f"{line.place}: id {line.id!r} is {line.label!r} here and {history.label[last] or 'skip'!r} in the run "
+            f"({history.why[last]}), and nothing shows which is newer"
+        )
+
+    def _answered_rows(self, taken: list[int]) -> Rows:
+        """In the run's order, so that sorting a file changes nothing. Rows of the user's choosing cost no budget."""
+        run, rows = self._run, self._known[np.isin(self._known.row, taken)]
+        # A correction belongs to the present round, and nothing that a person says is the model's own or given.
+        rows.round[run.history.find(rows.row) >= 0] = present = max(len(run.rounds) - 1, 0)
+        rows.source[rows.source != "audit"] = "oracle"
+        if self._pool and len(unasked := np.setdiff1d(taken, rows.row).astype(np.int64)):
+            rows += Rows.in_pool(self._pool, unasked, round=present, source="given")
+        return rows
+
+    def _readings(self) -> Readings:
+        """What the run has not heard from this sheet before, answers undone on the page included."""
+        heard = {row: self._line(row).mark for row, age in self._ages.items() if age != Age.OLDER}
+        for line, row in zip(self._all, self._rows, strict=True):
+            if line.mark.page and not line.label and row >= 0 and not self._precedence.has_heard(row, line.mark):
+                heard.setdefault(row, line.mark)
+        labels, marks = [self._answers.get(row, "") for row in heard], heard.values()
+        sheets = [sheet_key(self._sheet, mark) for mark in marks]
+        return Readings.of(list(heard), label=labels, sheet=sheets, order=[mark.order for mark in marks])
+
+    def _notes(self, rows: Rows, kept: list[int]) -> list[str]:
+        corrections = [
+            f"id {id} from {old!r} to {self._answers[row] or 'skip'!r}"
+            for id, row in zip(rows.id, rows.row.tolist(), strict=True)
+            if (old := self._precedence.current(row))
+        ]
+        marks = dict.fromkeys(line.label for line, name in zip(self._all, self._names, strict=True) if name is None)
+        notes = {
+            "changed the label of {}": corrections,
+            "kept the run's later answer for id {}; to go back, change it in a new export and answer with that": [
+                self._line(row).id for row in kept
+            ],
+            "rows labelled {} stay open, as that marks a missing value; --classes can make it a class": [
+                *filter(None, marks)
+            ],
+        }
+        return [note.format(listed(items, 20)) for note, items in notes.items() if items]
 
 
 def _answerable(run: Run) -> Rows:
     """Every row that the run has asked about or holds a label for, once each, the pending batch first."""
     others = run.labels[run.pending.find(run.labels.row) < 0]
     return Rows.of(**vars(run.pending)) + Rows.of(**vars(run.unlabelled)) + Rows.of(**vars(others))
-
-
-def _describe_corrections(run: Run, rows: Rows, names: list[str]) -> list[str]:
-    slots = run.labels.find(rows.row)
-    return [
-        f"id {id} from {old!r} to {new or 'skip'!r}"
-        for id, slot, new in zip(rows.id, slots, names, strict=True)
-        if slot >= 0 and (old := run.classes[run.labels.class_[slot]]) != new
-    ]

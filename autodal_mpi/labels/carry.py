@@ -7,14 +7,18 @@ from pathlib import Path
 import numpy as np
 
 from autodal_mpi.errors import InputError
-from autodal_mpi.labels.answers import Line, one_each, pool_mark, read_lines, this_user
+from autodal_mpi.labels.answers import one_each, this_user
 from autodal_mpi.labels.audits import score_audits
-from autodal_mpi.labels.class_names import SKIP, resolve
+from autodal_mpi.labels.class_names import SKIP, refuse, resolve
+from autodal_mpi.labels.ids import IdIndex, find_rows, index_in
+from autodal_mpi.labels.lines import Line, read_sheet
+from autodal_mpi.labels.positions import check_positions
 from autodal_mpi.labels.recognition import Recogniser
 from autodal_mpi.storage import runfile
 from autodal_mpi.storage.pool import Pool
 from autodal_mpi.storage.run import Rows, Run
 from autodal_mpi.storage.schema import Schema
+from autodal_mpi.storage.spellings import folded_name
 from autodal_mpi.storage.text import listed
 
 _MOST_LISTED = 1000
@@ -29,6 +33,8 @@ class _Found:
     rows: np.ndarray
     chosen: np.ndarray
     notes: list[str]
+    exact_labels: bool = True
+    sure: Collection[str] = ()  # names that were classes where they come from
     outdated: set[tuple[int, str]] = field(default_factory=set)  # (row, label) that the file is known to correct
 
 
@@ -40,8 +46,8 @@ def carry_labels(run: Run, pool: Pool, path: str | Path) -> list[str]:
     found = _from_run(run, pool, path) if runfile.is_hdf5(path) else _from_table(run, pool, path)
     matched = np.flatnonzero(found.rows >= 0)
     lines = [found.lines[index] for index in matched]
-    names, notes = resolve(run, [line.label for line in lines], lambda index: lines[index].place)
-    answers = one_each(lines, found.rows[matched].tolist(), names)
+    names = resolve(run, lines, exact=found.exact_labels, sure=found.sure)
+    answers = {row: names[at] or "" for row, at in one_each(lines, found.rows[matched].tolist(), names).items()}
 
     carried, disputed = {}, []
     for (row, name), last in zip(answers.items(), run.history.find(list(answers)), strict=True):
@@ -62,7 +68,7 @@ def carry_labels(run: Run, pool: Pool, path: str | Path) -> list[str]:
     labels = sum(map(bool, carried.values()))
     skips = f" and {len(carried) - labels:,} skips" if len(carried) > labels else ""
     disputes = _about(pool.ids(disputed), "stayed behind, as this run already has another answer")
-    return [f"carried {labels:,} labels{skips} from {path}", *found.notes, *disputes, *notes]
+    return [f"carried {labels:,} labels{skips} from {path}", *found.notes, *disputes]
 
 
 def _from_run(run: Run, pool: Pool, path: str | Path) -> _Found:
@@ -72,14 +78,19 @@ def _from_run(run: Run, pool: Pool, path: str | Path) -> _Found:
     skipped = asked[np.isin(asked.row, old.excluded)]
     skipped = skipped[old.history.action[old.history.find(skipped.row)] == "skip"]
     known = Rows.of(**vars(labels)) + Rows.of(**vars(skipped))
-    names = [*old.names(labels.class_), *[SKIP] * len(skipped)]
+    names = [*map(_as_class, old.names(labels.class_)), *[SKIP] * len(skipped)]
     lines = [Line(f"{path}, id {id}", id, name) for id, name in zip(known.id, names, strict=True)]
 
     same = old.data.fingerprint == run.data.fingerprint or not len(known)
     rows, notes = (known.row, []) if same else _locate(known, Schema.from_json(old.data.schema), pool, path)
     history = old.history[known.find(old.history.row) >= 0]
     outdated = set(zip(rows[known.find(history.row)].tolist(), history.label, strict=True))
-    return _Found(lines, rows, known.chosen, notes, outdated)
+    return _Found(lines, rows, known.chosen, notes, sure=set(names), outdated=outdated)
+
+
+def _as_class(name: str) -> str:
+    """A class called skip must not be read as a skip."""
+    return f"['{name}']" if folded_name(name) == "skip" else name
 
 
 def _locate(known: Rows, schema: Schema, pool: Pool, path: str | Path) -> tuple[np.ndarray, list[str]]:
@@ -98,7 +109,7 @@ def _locate(known: Rows, schema: Schema, pool: Pool, path: str | Path) -> tuple[
         raise InputError(
             f"the rows of {path} cannot be found in this data: there is no id column on both sides, and the columns "
             f"{listed(recogniser.lost_columns)} are no longer learnt from in the same way. If the rows are in the same "
-            f"order, export {path} and pass that CSV to --labels."
+            f"order, export {path} and pass its columns id, label and source to --labels."
         )
     rows, arbitrary = recogniser.search(known)
     return rows, [
@@ -108,19 +119,22 @@ def _locate(known: Rows, schema: Schema, pool: Pool, path: str | Path) -> tuple[
 
 
 def _from_table(run: Run, pool: Pool, path: str | Path) -> _Found:
-    labelled = [line for line in read_lines(path, str(path)) if line.label]
-    lines = [line for line in labelled if line.source not in ("predicted", "self")]
+    sheet = read_sheet(Path(path), str(path), run)
+    labelled = [line for line in sheet.lines if line.label]
+    lines = [line for line in labelled if not line.predicted]
     notes = [f"{len(labelled) - len(lines):,} stayed behind, as their source is the model"] * (lines != labelled)
     if not pool.schema.id:
-        if foreign := next((line for line in lines if line.pool not in ("", pool_mark(run))), None):
-            raise InputError(
-                f"{foreign.place}: this file is about another pool, and its ids are positions in that one. "
-                "Record it in its own run with `autodal answer`, then pass that run file to --labels."
-            )
+        check_positions(run, pool, labelled, str(path))
         notes.append(f"the data has no id column, so the ids in {path} were taken as positions, from 0")
-    rows = pool.find([line.id for line in lines])
+    rows, problems = find_rows(lines, IdIndex((), ()), (), lambda some: index_in(pool, some))
+    refuse([*problems.values()])
     missing = [line.id for line, row in zip(lines, rows, strict=True) if row < 0]
-    return _Found(lines, rows, np.zeros(len(rows), bool), notes + _about(missing, _NO_MATCH + "no row has that id"))
+    notes += _about(missing, _NO_MATCH + "no row has that id")
+    sure = {line.label for line in lines if line.mark.page}
+    lines = [
+        line._replace(label=_as_class(line.label)) if line.label in sheet.exported_classes else line for line in lines
+    ]
+    return _Found(lines, rows, np.zeros(len(rows), bool), notes, sheet.exact_labels, sure | sheet.exported_classes)
 
 
 def _about(ids: Collection[str], what: str) -> list[str]:

@@ -1,103 +1,76 @@
-"""Which class a name means, as a person or a program spelled it."""
+"""A run's classes: declaring them, and reading answers and the data's labels as one of them."""
 
-import difflib
-import re
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
 
 from autodal_mpi.errors import InputError
+from autodal_mpi.labels.lines import Line
 from autodal_mpi.storage import limits
-from autodal_mpi.storage.class_names import class_name
+from autodal_mpi.storage.class_names import KnownClasses, LabelOrigin, joined, read_labels, unfit
+from autodal_mpi.storage.pool import Pool
 from autodal_mpi.storage.run import Run
-from autodal_mpi.storage.text import listed
+from autodal_mpi.storage.spellings import folded_name, number_of, plain_number, tidy
 
-SKIP = "skip"
-MAX_NAME_LENGTH = 200
-_LONG_NAME = 5  # shorter names differ by one letter on purpose
-_MOST_PROBLEMS = 20
+SKIP = "(skip)"  # the plain word does too, unless it is a class
 
 
 def declare_classes(run: Run, names: Iterable[str]) -> None:
-    """Allow only these classes and those that the run already has."""
-    classes = dict.fromkeys(run.classes)
-    for spelling in names:
-        name = class_name(spelling)
-        if name is None or name.casefold() == SKIP:
-            raise InputError(f"--classes: {spelling!r} cannot be a class, as it marks a row that gets no label")
-        if problem := _unfit(name):
+    """Allow only these classes, as they are written, and those that the run already has."""
+    classes, names = dict.fromkeys(run.classes), list(map(tidy, names))
+    for name in names:
+        if name.casefold() in ("", SKIP):
+            raise InputError(f"--classes: {name!r} cannot be a class, as it marks a row that gets no label")
+        if problem := unfit(name):
             raise InputError(f"--classes: {problem}")
-        classes[name] = None
+        number = number_of(name)
+        plain = name if number is None else plain_number(number)
+        if plain in names or plain not in run.classes:  # else 1.0 just repeats the run's 1
+            classes[name] = None
     if len(classes) > limits.CLASSES:
         raise InputError(f"--classes: a run can have at most {limits.CLASSES} classes")
     run.classes, run.classes_fixed = list(classes), True
 
 
-def resolve(run: Run, names: Sequence[str], place: Callable[[int], str]) -> tuple[list[str], list[str]]:
-    """The class that each name means ("" for a skip), and notes on new names that resemble others.
+def skip_word(run: Run) -> str:
+    return SKIP if "skip" in map(folded_name, run.classes) else "skip"
 
-    `place(i)` says where name i stands, for messages. The run is not changed.
+
+def data_classes(run: Run, pool: Pool) -> list[str]:
+    """The run's name for each of the pool's label names."""
+    if not run.classes_fixed:
+        return list(pool.label_names)
+    known = KnownClasses(dict.fromkeys(run.classes, 0), declared=True, closed=True)
+    origin = LabelOrigin(rows=pool.rows, sure=pool.label_counts)
+    return list(read_labels(pool.label_counts, known, origin, lambda _: "the data's labels").values())
+
+
+def resolve(
+    run: Run, lines: Sequence[Line], *, typed: bool = False, exact: bool = True, sure: Collection[str] = ()
+) -> list[str | None]:
+    """The class that each line's label means: "" for a skip, and None if the row stays open. The run is not changed.
+
+    The keywords are as in `LabelOrigin`.
     """
-    known = dict.fromkeys(run.classes)
-    meaning: dict[str, str] = {}
-    notes, problems = [], []
-    for position, spelling in enumerate(names):
-        if spelling in meaning:
-            continue
-        name = meaning[spelling] = class_name(spelling) or ""
-        if name in known:
-            continue
-        if name.casefold() in (SKIP, ""):
-            meaning[spelling] = ""
-        elif run.classes_fixed:
-            matches = [other for other in run.classes if other.casefold() == name.casefold()]
-            if len(matches) == 1:
-                meaning[spelling] = matches[0]
-            elif matches:
-                problems.append(f"{place(position)}: {name!r} could be {' or '.join(map(repr, matches))}")
-            else:
-                allowed = listed(run.classes, 20)
-                problems.append(f"{place(position)}: {name!r} is not one of {allowed}; --classes adds a class")
-        elif problem := _unfit(name):
-            problems.append(f"{place(position)}: {problem}")
-        elif len(known) >= limits.CLASSES:
-            raise InputError(f"{place(position)}: more than {limits.CLASSES} classes. Is this the right label column?")
-        else:
-            if other := _lookalike(name, known):
-                notes.append(
-                    f"{place(position)}: the new class {name!r} looks like {other!r}. They are kept as two classes; "
-                    "if they are one, answer those rows again with the right name."
-                )
-            known[name] = None
-    refuse(problems)
-    return [meaning[spelling] for spelling in names], notes
+    skips = {SKIP, skip_word(run)}
+    cells = Counter(line.label for line in lines if line.label)
+    cells = Counter(
+        {cell: count for cell, count in cells.items() if folded_name(cell) not in skips or cell in run.classes}
+    )
+    counts = dict(zip(run.classes, run.class_counts.tolist(), strict=True))
+    options = run.data.schema.get("options", {})
+    known = KnownClasses(counts, run.classes_fixed, run.classes_fixed, options.get("unknown"))
+    places = {line.label: line.place for line in reversed(lines)}
+    try:
+        meanings = read_labels(cells, known, LabelOrigin(None, typed, not exact, sure), places.__getitem__)
+    except InputError as error:
+        raise type(error)(_refusal([str(error)])) from None
+    return [meanings[line.label] or None if line.label in cells else "" if line.label else None for line in lines]
 
 
 def refuse(problems: Sequence[str]) -> None:
     if problems:
-        more = [f"and {len(problems) - _MOST_PROBLEMS} more"] if len(problems) > _MOST_PROBLEMS else []
-        raise InputError("\n  ".join(["nothing was recorded:", *problems[:_MOST_PROBLEMS], *more]))
+        raise InputError(_refusal(problems))
 
 
-def _unfit(name: str) -> str | None:
-    if len(name) > MAX_NAME_LENGTH:
-        return f"the class name {name[:20]!r}... is longer than {MAX_NAME_LENGTH} characters"
-    if re.search(r"[\r\n\ud800-\udfff]", name):
-        return f"the class name {name!r} holds a line break or bytes that are not text"
-    return None
-
-
-def _lookalike(name: str, known: Iterable[str]) -> str | None:
-    folded, others = name.casefold(), {other.casefold(): other for other in known}
-    if folded in others:
-        return others[folded]
-    if (number := _number(name)) is not None:  # spreadsheets turn 01 into 1
-        return next((other for other in others.values() if _number(other) == number), None)
-    digits = re.findall(r"\d+", name)  # "grade 1" is no typo of "grade 2"
-    candidates = [other for other in others if len(other) >= _LONG_NAME and re.findall(r"\d+", other) == digits]
-    return next((others[other] for other in difflib.get_close_matches(folded, candidates, n=1, cutoff=0.8)), None)
-
-
-def _number(name: str) -> float | None:
-    try:
-        return float(name)
-    except ValueError:
-        return None
+def _refusal(problems: Sequence[str]) -> str:
+    return f"nothing was recorded:\n  {joined(problems)}"

@@ -1,12 +1,16 @@
-"""The waiting rows as a CSV for a spreadsheet or a program, and the labelling page beside it."""
+"""The waiting rows as a CSV for a spreadsheet or a program, the labelling page beside it, and what comes back."""
 
 import glob
 import io
+import itertools
 from pathlib import Path
 
 from autodal_mpi.errors import InputError
-from autodal_mpi.labels.answers import POOL_COLUMN, has_unrecorded, pool_mark
+from autodal_mpi.labels.answers import PoolFinder, has_unrecorded, record_answers
+from autodal_mpi.labels.class_names import skip_word
 from autodal_mpi.labels.files import RunFiles, write_text
+from autodal_mpi.labels.lines import Answers, sheet_of
+from autodal_mpi.labels.marks import POOL_COLUMN, Mark, id_suffix, line_marks
 from autodal_mpi.storage.csv_writing import Cells, write_csv
 from autodal_mpi.storage.pool import Pool
 from autodal_mpi.storage.run import Questions, Rows, Run
@@ -14,36 +18,58 @@ from autodal_mpi.storage.run import Questions, Rows, Run
 
 def answer_sheet(run: Run, pool: Pool, rows: Rows, hints: dict[str, Cells]) -> list[tuple[str, Cells]]:
     """Named columns that `answer` takes back once the labels are filled in."""
-    blank, mark = [""] * len(rows), [pool_mark(run)] * len(rows)
+    blank, marks = [""] * len(rows), line_marks(run, rows.id.tolist())
     originals = pool.originals(rows.row)
     originals.pop(POOL_COLUMN, None)  # the data may itself have been made from a queries file
-    return [("id", rows.id), ("label", blank), *hints.items(), *originals.items(), (POOL_COLUMN, mark)]
+    return [("id", rows.id), ("label", blank), *hints.items(), *originals.items(), (POOL_COLUMN, marks)]
 
 
-def csv_text(run: Run, pool: Pool, questions: Questions) -> str:
+def csv_text(run: Run, pool: Pool, questions: Questions, guarded: bool) -> str:
+    """`guarded` against a spreadsheet running a cell as a formula; a program gets the cells as they are."""
     hidden = "audit" in questions.source
     hints: dict[str, Cells] = {} if hidden else {"guess": questions.guess, "confidence": questions.confidence.round(3)}
     header, columns = zip(*answer_sheet(run, pool, questions, hints), strict=True)
     text = io.StringIO(newline="")
-    write_csv(text, header, [columns])
+    write_csv(text, header, [columns], guarded)
     return text.getvalue()
 
 
-def write(files: RunFiles, run: Run, pool: Pool) -> None:
-    """Make the two files show the waiting rows, or remove them if there are none. Unrecorded answers stay."""
-    keep = has_unrecorded(run, files.queries)
-    if not len(run.waiting):
-        files.page.unlink(missing_ok=True)
-        if not keep:
-            files.queries.unlink(missing_ok=True)
-        return
-    from autodal_mpi.report.labelling import labelling_page
+def page_html(run: Run, pool: Pool, run_path: Path) -> str:
+    from autodal_mpi.report.labelling import Saving, labelling_page
 
-    if not keep:
-        text = csv_text(run, pool, run.waiting)
-        # Excel reads anything beyond ASCII rightly only after a byte-order mark.
-        write_text(files.queries, text if text.isascii() else "\ufeff" + text)
-    write_text(files.page, labelling_page(run, pool, files.run, {POOL_COLUMN: pool_mark(run)}))
+    mark, suffixes = Mark.of(run), list(map(id_suffix, run.waiting.id))
+    return labelling_page(run, pool, run_path, Saving(mark.run, POOL_COLUMN, str(mark), suffixes, skip_word(run)))
+
+
+def write(files: RunFiles, run: Run, pool: Pool) -> None:
+    """Make the two files show the waiting rows, or remove them if there are none. Nothing typed into them is lost."""
+    if not has_unrecorded(run, files.queries):
+        _keep_remarks(files, run)
+        if len(run.waiting):
+            text = csv_text(run, pool, run.waiting, guarded=True)
+            # Excel reads anything beyond ASCII rightly only after a byte-order mark.
+            write_text(files.queries, text if text.isascii() else "\ufeff" + text)
+        else:
+            files.queries.unlink(missing_ok=True)
+    if len(run.waiting):
+        write_text(files.page, page_html(run, pool, files.run))
+    else:
+        files.page.unlink(missing_ok=True)
+
+
+def take_answers(
+    files: RunFiles, run: Run, answers: Answers | None, find_pool: PoolFinder, prefer: str | None = None
+) -> list[str]:
+    """Record `answers`, or else what the queries file and the page's saves beside it hold. Returns what to say."""
+    if answers is not None:
+        receipt = record_answers(run, answers, find_pool, prefer)
+        return [str(receipt), *receipt.notes]
+    lines = []
+    for path in filter(Path.exists, [*_saves(files, f"*.{Mark.of(run).run}.*"), files.queries]):
+        receipt = record_answers(run, path, find_pool, prefer)
+        if receipt.labelled or receipt.corrected or receipt.skipped or (receipt.notes and path == files.queries):
+            lines += [f"{path}: {receipt}", *receipt.notes]
+    return lines or ["there are no new answers"]
 
 
 def refuse_unrecorded(files: RunFiles, run: Run) -> None:
@@ -57,14 +83,19 @@ def refuse_unrecorded(files: RunFiles, run: Run) -> None:
 
 def forgotten(files: RunFiles, run: Run) -> Path | None:
     """A file of answers that awaits `answer`: the queries file, or one that the labelling page has saved beside it."""
-    saved = files.run.parent.glob(f"{glob.escape(files.run.stem)}.*.answers.csv")
-    recent = [path for path in saved if path.stat().st_mtime > run.history.time.max(initial=run.created)]
-    return next((path for path in (files.queries, *recent) if has_unrecorded(run, path)), None)
+    if has_unrecorded(run, files.queries):
+        return files.queries
+    return next((path for path in _saves(files, "*") if has_unrecorded(run, path, if_refused=False)), None)
 
 
-def filled_in(files: RunFiles, run: Run) -> Path | None:
-    """The queries file, unless it has been read before: reading it again would undo later corrections."""
-    if not files.queries.exists():
-        return None
-    edited = files.queries.stat().st_mtime > run.history.time.max(initial=0)
-    return files.queries if edited or has_unrecorded(run, files.queries) else None
+def _saves(files: RunFiles, middle: str) -> list[Path]:
+    """The page's files, the last saved first: their names end in the time."""
+    paths = files.run.parent.glob(f"{glob.escape(files.run.stem)}.{middle}.answers*.csv")
+    return sorted(paths, key=lambda path: path.name.split(".")[-3], reverse=True)
+
+
+def _keep_remarks(files: RunFiles, run: Run) -> None:
+    """Set the queries file aside if someone has added a column to it, as the run stores only the labels."""
+    if files.queries.exists() and any(line.added for line in sheet_of(files.queries, run).lines):
+        names = (files.queries.with_suffix(f".old-{number}.csv") for number in itertools.count(1))
+        files.queries.rename(next(name for name in names if not name.exists()))

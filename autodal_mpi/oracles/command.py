@@ -12,15 +12,21 @@ from pathlib import Path
 import numpy as np
 
 from autodal_mpi.errors import InputError, Stopped
-from autodal_mpi.labels.answers import match, read_lines
+from autodal_mpi.labels.answers import batch_answers
 from autodal_mpi.labels.audits import score_audits
+from autodal_mpi.labels.class_names import resolve
+from autodal_mpi.labels.lines import Line, read_sheet
+from autodal_mpi.labels.precedence import COMMAND
 from autodal_mpi.oracles import processes
+from autodal_mpi.oracles.kept import keep_refused, stopped_by
 from autodal_mpi.oracles.processes import LOG, OUTPUT, CallResult, Order
 from autodal_mpi.parallel.team import Team
 from autodal_mpi.progress import Progress
 from autodal_mpi.storage import runfile
+from autodal_mpi.storage.class_doubts import may_be_measured
+from autodal_mpi.storage.class_names import ClassQuestion
 from autodal_mpi.storage.lease import Lease
-from autodal_mpi.storage.run import History, Labels, Questions, Rows, Run
+from autodal_mpi.storage.run import History, Labels, Questions, Run
 
 ATTEMPTS = 2
 FAILURES_IN_A_ROW = 5  # so many rows, ending in a batch with no answer at all, show that the oracle has broken
@@ -58,9 +64,10 @@ class _Batch:
     progress: Progress
 
     def __post_init__(self) -> None:
-        self.who = f"command: {self.oracle.command}"[:120]
+        self.who = (COMMAND + self.oracle.command)[:120]
         self.failures: Counter[int] = Counter()
         self.given_up: list[tuple[Questions, str]] = []
+        self.held: dict[int, Line] = {}  # single answers that may be measurements, which only their batch can show
         self.last_failure = ""
         waiting = self.run.waiting
         step = 1 if self.oracle.jobs else max(len(waiting), 1)
@@ -84,12 +91,16 @@ class _Batch:
                     pause = min(1.2 * pause + 0.001, _LONGEST_PAUSE)
                     time.sleep(pause)
                     continue
-                for result in results:
-                    self._take(active.pop(result.slot), result)
-                self._save()
+                try:
+                    for result in results:
+                        self._take(active.pop(result.slot), result)
+                finally:
+                    self._save()
                 done = left - len(self.run.waiting)
                 bar.advance(done)
                 pause, left = 0.0, left - done
+        if self.held:
+            self._record_held()
         if self.given_up:
             self._stop_if_broken()
             self._save(with_failures=True)
@@ -116,15 +127,11 @@ class _Batch:
         failure, detail = result.failure, ""
         if not failure:
             try:
-                lines = read_lines(result.output, str(result.folder / OUTPUT))
-                rows, names, notes = match(self.run, lines, Rows.of(**vars(questions)))
+                questions, failure = self._left_open(questions, result), "gave no label"
+            except ClassQuestion as question:  # asking again would not settle it
+                raise stopped_by(question, result.folder / OUTPUT) from None
             except InputError as error:
                 failure, detail = "printed something unusable", f" ({error})"
-            else:
-                self.run.record(rows, names, self.who, f"answered in {result.folder.name}")
-                questions, failure = questions[rows.find(questions.row) < 0], "gave no label"
-                for note in notes:
-                    self.progress.line(note)
         if not len(questions):
             return
         self.last_failure = f"{failure}{detail}. Its log is {result.folder / LOG}{_last_lines(result.folder / LOG)}"
@@ -133,6 +140,31 @@ class _Batch:
             self.queue.append(questions)
         else:
             self.given_up.append((questions, f"{failure} in {result.folder.name}"))
+
+    def _left_open(self, questions: Questions, result: CallResult) -> Questions:
+        run = self.run
+        lines = batch_answers(run, read_sheet(result.output, str(result.folder / OUTPUT), run), questions)
+        new = [] if run.classes_fixed else [line.label for line in lines.values() if line.label not in run.classes]
+        if self.oracle.jobs and any(map(may_be_measured, new)):
+            self.held |= lines
+            return questions[:0]
+        return self._record(questions, lines, result.folder.name)
+
+    def _record(self, questions: Questions, lines: dict[int, Line], where: str) -> Questions:
+        """Returns the questions that got no answer."""
+        names = dict(zip(lines, resolve(self.run, list(lines.values())), strict=True))
+        answered = np.isin(questions.row, [row for row, name in names.items() if name is not None])
+        answers = [names[row] or "" for row in questions.row[answered].tolist()]
+        self.run.record(questions[answered], answers, self.who, f"answered in {where}")
+        return questions[~answered]
+
+    def _record_held(self) -> None:
+        try:
+            self._record(self.run.waiting, self.held, "its row's folder")
+        except InputError as error:
+            answers = {line.id: line.label for line in self.held.values()}
+            raise keep_refused(error, answers, self.run, self.lease.path) from None
+        self._save()
 
     def _save(self, with_failures: bool = False) -> None:
         run = self.run

@@ -81,7 +81,7 @@ class _Processes:
     def start(self, order: Order) -> None:
         mark = f"{self._mark}-{next(self._numbers)}."
         try:
-            folder = _new_folder(order.folder)
+            folder = new_folder(order.folder)
             (folder / INPUT).write_bytes(order.csv.encode())
             variables = {**order.variables, "AUTODAL_FOLDER": str(folder), guard.MARK: mark}
             with open(folder / INPUT) as stdin, open(folder / OUTPUT, "w") as stdout, open(folder / LOG, "a") as log:
@@ -138,7 +138,7 @@ def _ending(process: subprocess.Popen[bytes]) -> str:
     return f"ended with exit status {process.returncode}" if process.returncode else ""
 
 
-def _new_folder(stem: Path) -> Path:
+def new_folder(stem: Path) -> Path:
     """A new one for each call, so that no call finds an earlier one's files."""
     folder = next(path for n in itertools.count(1) if not (path := Path(f"{stem}-{n}")).exists())
     folder.mkdir(parents=True)

@@ -6,7 +6,7 @@ import numpy as np
 
 from autodal_mpi.errors import InputError
 from autodal_mpi.labels.audits import score_audits
-from autodal_mpi.labels.class_names import resolve
+from autodal_mpi.labels.class_names import data_classes
 from autodal_mpi.oracles.noise import noisy_answer
 from autodal_mpi.report.curves import Tally
 from autodal_mpi.storage.plan import Plan
@@ -26,9 +26,7 @@ class Simulation:
                 f"{advice} use `autodal run`"
             )
         self._run, self._pool, self._plan = run, pool, Plan.of(run)
-        self._names, self._truth = list(pool.label_names), np.empty(0, np.int32)
-        if run.classes_fixed:
-            self._names = resolve(run, self._names, lambda _: "the data's labels")[0]
+        self._names, self._truth = data_classes(run, pool), np.empty(0, np.int32)
 
     def give_initial(self) -> None:
         """A plain random sample: a stratified one would tell the learner about labels that it has not paid for."""

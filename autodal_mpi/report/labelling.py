@@ -4,6 +4,7 @@ import json
 import shlex
 from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,26 +14,35 @@ from autodal_mpi.report.summary import in_reading_order
 from autodal_mpi.storage.csv_writing import FORMULA
 from autodal_mpi.storage.pool import Pool
 from autodal_mpi.storage.run import Run
+from autodal_mpi.storage.spellings import MAYBE_MISSING, MISSING
 
-SCRIPTS = ("drawing.js", "keys.js", "labelling.js")
+SCRIPTS = ("drawing.js", "keys.js", "names.js", "labelling.js")
 
 
-def labelling_page(run: Run, pool: Pool, run_path: Path, extra: Mapping[str, str]) -> str:
-    """`extra` holds further columns of the saved answers, each with one value for all lines."""
+class Saving(NamedTuple):
+    """What the page writes into a file of answers, besides ids and labels."""
+
+    run: str  # tells this run's files from others' by their names
+    column: str
+    mark: str  # the start of each line's cell in `column`; the page adds where and in what order it was answered
+    suffixes: list[str]  # the end of that cell, for each waiting row
+    skip: str  # the label of a skipped row
+
+
+def labelling_page(run: Run, pool: Pool, run_path: Path, saving: Saving) -> str:
     waiting = run.waiting
     audit = "audit" in waiting.source
-    # A browser renames a second download of one name, and the stale first one would then be recorded.
     batch = f"audit{len(run.audits)}" if audit else f"round{len(run.rounds) - 1}"
-    file = f"{run_path.stem}.{batch}.answers.csv"
     storage = f"autodal {run.data.fingerprint} {run.created}"
     kept = pool.kept(waiting.row)
     sheet = {
         # A run's batches share their progress, as a row left blank in one is asked again in the next.
         "progress": f"{storage} {batch if audit else 'queries'}",
         "habits": f"{storage} habits",
-        "file": file,
-        "command": shlex.join(["autodal", "answer", run_path.name, file]),
-        "extra": list(extra.items()),
+        "stem": f"{run_path.stem}.{batch}.{saving.run}",
+        "command": shlex.join(["autodal", "answer", run_path.name]),
+        "saving": saving._asdict(),
+        "missing": f"{MISSING.pattern}|{MAYBE_MISSING.pattern}",
         "formula": FORMULA.pattern.replace(r"\Z", "$"),
         "ids": waiting.id.tolist(),
         "classes": in_reading_order(run.classes),

@@ -9,12 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from autodal_mpi.errors import AutodalError, InputError
-from autodal_mpi.storage.class_names import alike
 from autodal_mpi.storage.inputs import Inputs
 from autodal_mpi.storage.pool_file import PoolFile, gather, gather_text, is_pool, signature
 from autodal_mpi.storage.schema import KEPT, NUMBER, UNUSED, Schema
 from autodal_mpi.storage.sorting import Stored
-from autodal_mpi.storage.text import Text, as_text, listed, quoted
+from autodal_mpi.storage.text import Text, as_text, listed
 
 __all__ = ["Pool", "is_pool"]
 
@@ -51,9 +50,7 @@ class Pool:
             counts = [f"{listed([name])} {count:,}" for name, count in self.label_counts.items()]
             unknown = self.rows - sum(self.label_counts.values())
             label = f"{self.schema.label} ({listed(counts + [f'unknown {unknown:,}'] * bool(unknown), 12)})"
-        lines = [f"{self.rows:,} rows, {self.columns:,} features", *self.schema.summary(), f"label: {label}"]
-        advice = "count as different classes. If they are one, spell them alike, or name it in --classes."
-        return lines + [f"the labels {' and '.join(map(quoted, group))} {advice}" for group in alike(self.label_names)]
+        return [f"{self.rows:,} rows, {self.columns:,} features", *self.schema.summary(), f"label: {label}"]
 
     def inputs(self, start: int, stop: int) -> Inputs:
         """A run of slots."""

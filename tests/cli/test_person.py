@@ -1,13 +1,16 @@
 """A person answers, through files."""
 
 import json
+import os
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from autodal_mpi import api
 from autodal_mpi.errors import InputError
+from autodal_mpi.storage import runfile
 
 OPTIONS = {"id": "name", "keep": ["site"], "evaluations": 6}
 KNOWN = (0, 1, 130, 131, 230)
@@ -73,7 +76,7 @@ def test_blank_rows_are_asked_again_and_skipped_ones_never(waiting, blobs, files
 def test_answers_in_a_data_frame(waiting):
     pandas = pytest.importorskip("pandas")
     a, b, c = waiting.waiting[:3]
-    with pytest.raises(InputError, match=f"two answers for id {a}"):
+    with pytest.raises(InputError, match=f"two answers for id '{a}'"):
         api.answer("run.h5", pandas.DataFrame({"id": [a, b, a], "label": ["cat", "cat", "0"]}))
     frame = pandas.DataFrame({"id": [a, b, c], "label": ["None", None, "cat"]}).convert_dtypes()
     assert api.answer("run.h5", frame, record_only=True).waiting == [b, *waiting.waiting[3:]]
@@ -225,3 +228,69 @@ def test_the_commands_under_mpirun_and_on_a_login_node(autodal, python, blobs, f
     autodal("audit", "run.h5", "--size", 9, "--per-class", ranks=2)
     assert [line["id"] for line in files.read("out.csv")] == [line["id"] for line in files.read("new.csv")] == blobs.ids
     assert len(asked(files)) == 9 and "<svg" in Path("out.html").read_text()
+
+
+def test_a_copied_folder_keeps_a_correction_whatever_the_files_times(waiting, blobs):
+    blobs.answer("run.queries.csv")
+    api.answer("run.h5", record_only=True)
+    api.answer("run.h5", {waiting.waiting[0]: "dog"}, record_only=True)
+    os.utime("run.queries.csv", (2**32, 2**32))
+    api.answer("run.h5")
+    assert api.export("run.h5")["label"][blobs.ids.index(waiting.waiting[0])] == "dog"
+
+
+@pytest.mark.parametrize("column", ["guess", "confidence", "my label", ""])
+def test_labels_in_the_wrong_column_are_named_and_never_erased(waiting, files, column):
+    lines = files.read("run.queries.csv")
+    typed = files.write("run.queries.csv", [lines[0] | {column: "dog"}, *lines[1:]]).read_bytes()
+    with pytest.raises(InputError, match="line 2: 'dog' is written in the column"):
+        api.answer("run.h5")
+    api.resume("run.h5", budget=0)
+    assert Path("run.queries.csv").read_bytes() == typed
+
+
+def test_remarks_in_the_queries_file_are_kept(waiting, blobs, files):
+    lines = files.read(blobs.answer("run.queries.csv"))
+    typed = files.write("run.queries.csv", [lines[0] | {"remark": "blurred"}, *lines[1:]]).read_bytes()
+    assert api.answer("run.h5").labels == 15
+    assert Path("run.queries.old-1.csv").read_bytes() == typed
+
+
+def test_rows_of_ones_own_choosing_are_labelled_outside_the_budget(waiting, blobs, files):
+    own = [id for id in blobs.ids[50:60] if id not in waiting.waiting][:3]
+    files.write("own.csv", [{"id": id.lstrip("0"), "label": "cat"} for id in own[:2]])
+    api.answer("run.h5", "own.csv", record_only=True)
+    labels = runfile.load("run.h5").labels[5:]
+    assert (labels.id.tolist(), labels.chosen.any(), api.inspect("run.h5")["spent"]) == (own[:2], False, 0)
+    assert np.array_equal(labels.features, blobs.X[labels.row].astype(np.float32))
+
+    Path("data.csv").rename("away.csv")
+    with pytest.raises(InputError, match=r"has not asked about it.*--data"):
+        api.answer("run.h5", {own[2]: "cat"}, record_only=True)
+    assert api.answer("run.h5", {own[2]: "cat"}, data="away.csv").labels == 8
+
+
+def test_a_wrong_file_is_still_refused(waiting, blobs, files):
+    a, b = [id for id in blobs.ids[50:60] if id not in waiting.waiting][:2]
+    for lines, message in [
+        ([{"id": a, "label": "cat"}, {"id": "9999", "label": "cat"}], "the data has no such row"),
+        ([{"id": a, "label": "spam"}, {"id": b, "label": "ham"}], "none of this file's classes"),
+        ([{"id": a, "label": "cat", "guess": "cat"}], "come from a run that asked"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            api.answer("run.h5", files.write("wrong.csv", lines))
+    assert api.inspect("run.h5")["labels"] == 5
+
+
+def test_of_an_export_only_the_labels_changed_by_hand_are_answers(waiting, blobs, files):
+    api.export("run.h5", "out.csv")
+    lines = files.read("out.csv")
+    lines[0]["label"] = lines[70]["label"] = "dog"
+    assert api.answer("run.h5", files.write("out.csv", lines), record_only=True).labels == 6
+    run = runfile.load("run.h5")
+    assert run.labels.row[run.names(run.labels.class_) == "dog"].tolist() == [0, 70]
+
+
+def test_a_deleted_runs_blank_batch_is_no_obstacle(waiting):
+    Path("run.h5").unlink()
+    assert api.run("data.csv", "run.h5", batch=3, **OPTIONS).waiting == api.answer("run.h5").waiting

@@ -45,7 +45,7 @@ SAVED = {
 
 
 def answers(source, optional=()):
-    return read_cells(source, "answers.csv", optional)
+    return list(read_cells(source, "answers.csv", optional))
 
 
 @pytest.mark.parametrize("name", SAVED)
@@ -166,7 +166,7 @@ def written(header, *blocks):
     return stream.getvalue()
 
 
-def test_written_cells_are_never_formulas_and_read_back():
+def test_written_cells_are_never_formulas_and_read_back(save):
     generator = random.Random(1)
     cells = ["007", "-1", "0", "None", "=x", "'=x", "+1+1", "@SUM(A1)", "-2+3", "a;=b", "é"]
     cells += ["".join(generator.choices("=+-@'\",;\t\r\n a1", k=4)).strip() for _ in range(2000)]
@@ -176,7 +176,7 @@ def test_written_cells_are_never_formulas_and_read_back():
     for cell in shown:
         if cell.startswith(("=", "+", "-", "@")) and cell not in ("+", "-"):
             float(cell.replace(",", "."))
-    assert [row["label"] for _, row in answers(text.encode())] == cells
+    assert [row["label"] for _, row in answers(save(text))] == cells
 
 
 def test_written_numbers_and_names():

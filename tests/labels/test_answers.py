@@ -1,12 +1,12 @@
 import pickle
 
-import numpy as np
+import pandas
 import pytest
 from small_runs import ask, asking, labels_of
 
 from autodal_mpi.errors import InputError
-from autodal_mpi.labels.answers import has_unrecorded, pool_mark, record_answers
-from autodal_mpi.labels.class_names import declare_classes, resolve
+from autodal_mpi.labels.answers import has_unrecorded, record_answers
+from autodal_mpi.labels.marks import Mark, line_marks
 from autodal_mpi.storage.run import Rows
 
 
@@ -57,12 +57,13 @@ def test_confirming_the_models_own_label_makes_it_a_real_one():
         ("a,dog,", "line 3: two answers for id 'a'.*line 2"),
         ("a,skip,", "line 3: two answers"),
         ("b,,pool-other", "line 3: .*another pool"),
+        ("b,,pool-6789abcdef/run-other/seen-0", "line 3: .*another run"),
         ('b,"two\nlines",', "line break"),
     ],
 )
 def test_a_bad_line_is_named_and_nothing_is_applied(sheet, bad, message):
     run = asking(["a", "b"])
-    before, path = pickle.dumps(run), sheet(f"a,cat,{pool_mark(run)}", bad, header="id,label,autodal_pool")
+    before, path = pickle.dumps(run), sheet(f"a,cat,{Mark.of(run)}", bad, header="id,label,autodal_pool")
     with pytest.raises(InputError, match=message):
         record_answers(run, path)
     assert pickle.dumps(run) == before
@@ -80,9 +81,48 @@ def test_ids_that_lost_their_zeros_are_found_only_if_that_is_safe(sheet):
     run = asking(["007", "012", "12"])
     record_answers(run, sheet("7,cat"))
     assert labels_of(run) == {"007": "cat"}
-    mark = pool_mark(run)
     with pytest.raises(InputError, match="could be '12' or '012'"):
-        record_answers(run, sheet(f"12,cat,{mark}", f"12,,{mark}", header="id,label,autodal_pool"))
+        record_answers(run, sheet("12,cat", "12,"))
+    record_answers(run, sheet("['12'],dog"))
+    assert labels_of(run) == {"007": "cat", "12": "dog"}
+
+
+@pytest.mark.parametrize(
+    ("id", "saved", "other"),
+    [
+        ("1.10", "1.1", "1.1"),
+        ("1.10", '"1,1"', "1.1"),
+        ("007", "7", "7"),
+        ("2E1", "2.00E+01", "20"),
+        ("1-2", "2-Jan", "2-1"),
+        ("MARCH1", "1-Mar", "MARC1"),
+        ("9007199254740997", "9.0072E+15", "9007199254740996"),
+    ],
+)
+def test_the_mark_gives_back_an_id_that_a_spreadsheet_changed(sheet, id, saved, other):
+    run = asking([other, id])
+    record_answers(run, {other: "dog"})
+    record_answers(run, sheet(f"{saved},cat,{line_marks(run, [id])[0]}", header="id,label,autodal_pool"))
+    assert labels_of(run) == {other: "dog", id: "cat"}
+
+
+def test_without_a_mark_an_id_that_could_be_two_overwrites_nothing(sheet):
+    run = asking(["1.1", "1.10", "1.2"])
+    record_answers(run, {"1.1": "dog"})
+    for answers in (sheet("1.1,cat"), {1.1: "cat"}):
+        with pytest.raises(InputError, match=r"could be '1\.1' or '1\.10'"):
+            record_answers(run, answers)
+    record_answers(run, sheet("1.1,cat", "1.2,cat"))  # the whole batch, so it is the waiting one
+    assert labels_of(run) == {"1.1": "dog", "1.10": "cat", "1.2": "cat"}
+
+
+def test_a_series_or_a_frame_answers_by_its_index():
+    run = asking(["7", "3", "5", "9"])
+    record_answers(run, pandas.Series(["cat", None], index=[3, 7]))
+    record_answers(run, pandas.DataFrame({"label": ["dog", pandas.NA]}, index=[5, 9]))
+    assert labels_of(run) == {"3": "cat", "5": "dog"}
+    with pytest.raises(InputError, match="two answers for id '7'"):
+        record_answers(run, pandas.Series(["cat", "dog"], index=[7, 7]))
 
 
 def test_unrecorded_answers_are_noticed(sheet, tmp_path):
@@ -93,41 +133,3 @@ def test_unrecorded_answers_are_noticed(sheet, tmp_path):
         assert has_unrecorded(run, sheet(answer))
         record_answers(run, sheet(answer))
         assert not has_unrecorded(run, sheet(answer))
-    assert not has_unrecorded(run, sheet("a,cat"))
-
-
-def test_declared_classes_forgive_case_only_when_it_is_clear():
-    run = asking(["a"])
-    declare_classes(run, [" Normal", "Fa", "fA"])
-    assert resolve(run, ["NORMAL ", "Fa", "fA", "SKIP"], str) == (["Normal", "Fa", "fA", ""], [])
-    for name, message in [("fa", "could be 'Fa' or 'fA'"), ("Nromal", "not one of Normal, Fa, fA")]:
-        with pytest.raises(InputError, match=message):
-            resolve(run, [name], str)
-    declare_classes(run, ["Other", "Normal"])
-    assert run.classes == ["Normal", "Fa", "fA", "Other"]
-    with pytest.raises(InputError, match="cannot be a class"):
-        declare_classes(run, ["Skip"])
-
-
-@pytest.mark.parametrize(
-    ("known", "new", "alike"),
-    [
-        ("F", "f", True),
-        ("normal", "nromal", True),
-        ("ventricular", "Ventriclar", True),
-        ("01", "1", True),
-        ("cat", "car", False),
-        ("grade 1", "grade 2", False),
-        ("Iris-versicolor", "Iris-virginica", False),
-    ],
-)
-def test_a_lookalike_is_a_new_class_with_a_note_naming_both(known, new, alike):
-    run = asking(["a", "b"])
-    notes = record_answers(run, {"a": known, "b": new}).notes
-    assert run.classes == [known, new]
-    assert [repr(known) in note and repr(new) in note for note in notes] == [True] * alike
-
-
-def test_a_column_of_free_text_is_refused():
-    with pytest.raises(InputError, match="more than 1000 classes"):
-        resolve(asking([]), np.arange(100_000).astype(str).tolist(), str)

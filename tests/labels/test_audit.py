@@ -5,9 +5,9 @@ import pytest
 from scipy.stats import binomtest, hypergeom
 from small_runs import ask, asking
 
+from autodal_mpi.campaign.auditing import start_audit
 from autodal_mpi.errors import InputError
 from autodal_mpi.labels.answers import record_answers
-from autodal_mpi.labels.audits import start_audit
 from autodal_mpi.settings import Settings
 from autodal_mpi.storage.run import Predicted
 

@@ -6,8 +6,9 @@ from small_runs import labels_of, run_on
 
 from autodal_mpi.errors import InputError
 from autodal_mpi.ingest.importing import import_pool
-from autodal_mpi.labels.answers import pool_mark, record_answers
+from autodal_mpi.labels.answers import record_answers
 from autodal_mpi.labels.carry import carry_labels
+from autodal_mpi.labels.marks import export_marks
 from autodal_mpi.progress import Progress
 from autodal_mpi.storage import runfile
 from autodal_mpi.storage.lease import Lease
@@ -120,6 +121,40 @@ def test_a_table_carries_by_id_and_leaves_predictions_behind(pool_of, tmp_path):
 
 def test_positions_in_another_pool_are_refused(pool_of, tmp_path):
     old, pool, path = pool_of(["a,1,2", "b,3,4"]), pool_of(["b,3,4", "a,1,2"]), tmp_path / "labels.csv"
-    path.write_text(f"id,label,autodal_pool\n0,cat,{pool_mark(run_on(old))}\n")
+    path.write_text(f"id,label,autodal_pool\n0,cat,pool-{old.fingerprint[-10:]}\n")
     with pytest.raises(InputError, match="another pool"):
         carry_labels(run_on(pool), pool, path)
+
+
+@pytest.mark.parametrize("marked", [True, False])
+def test_an_export_carries_by_position_only_while_rows_keep_their_places(pool_of, tmp_path, marked):
+    points = np.random.default_rng(0).normal(size=(220, 2)).round(3)
+    lines, truth = [f"n,{x},{y}" for x, y in points], np.where(points[:, 0] > 0, "cat", "dog")
+    old = answered(pool_of(lines[:200]), dict(enumerate(truth[:60].tolist())))
+    marks = export_marks(old, np.arange(200), list(map(str, range(200)))) if marked else [""] * 200
+    export = [f"{row},{truth[row]},{'oracle' if row < 60 else 'predicted'},{marks[row]}" for row in range(200)]
+    (path := tmp_path / "export.csv").write_text("\n".join(["id,label,source,autodal_pool", *export]))
+
+    grown, turned = pool_of(lines), pool_of(lines[199::-1])
+    carry_labels(run := run_on(grown), grown, path)
+    assert labels_of(run) == labels_of(old)
+    with pytest.raises(InputError, match=r"another (pool|order)"):
+        carry_labels(run_on(turned), turned, path)
+
+
+def test_a_table_does_not_take_one_id_for_another(pool_of, tmp_path):
+    pool, path = pool_of(["1.1,1,2", "1.10,3,4", "1.20,5,6"], id="name"), tmp_path / "labels.csv"
+    path.write_text("id,label\n1.1,cat\n")
+    with pytest.raises(InputError, match=r"could be '1\.1' or '1\.10'"):
+        carry_labels(run_on(pool), pool, path)
+    for text, labels in [("1.2,cat", {"1.20": "cat"}), ("1.1,cat\n1.10,dog", {"1.1": "cat", "1.10": "dog"})]:
+        path.write_text(f"id,label\n{text}\n")
+        carry_labels(run := run_on(pool), pool, path)
+        assert labels_of(run) == labels
+
+
+def test_a_runs_odd_classes_are_carried_as_they_are(pool_of, saved):
+    names = ["skip", "NA", "F", "f", "a;F", "401.9"]
+    pool = pool_of([f"n,{row},{row**2}" for row in range(7)])
+    carry_labels(run := run_on(pool), pool, saved(answered(pool, dict(enumerate([*names, ""])))))
+    assert (list(labels_of(run).values()), run.excluded.tolist()) == (names, [6])

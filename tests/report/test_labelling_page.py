@@ -3,14 +3,17 @@
 import csv
 import json
 import shlex
+import shutil
 
 import numpy as np
 import pytest
 
+from autodal_mpi import api
+from autodal_mpi.errors import InputError
 from autodal_mpi.ingest.importing import import_pool
-from autodal_mpi.labels.answers import POOL_COLUMN, pool_mark, record_answers
+from autodal_mpi.labels.answers import record_answers
+from autodal_mpi.labels.queries_file import page_html
 from autodal_mpi.progress import Progress
-from autodal_mpi.report.labelling import labelling_page
 from autodal_mpi.settings import Settings
 from autodal_mpi.storage import runfile
 from autodal_mpi.storage.csv_writing import escaped
@@ -67,6 +70,19 @@ def download(page, folder, key="Control+s"):
     return folder / started.value.suggested_filename
 
 
+def save_to_downloads(page, folder):
+    """As for a person: Chromium itself names the file, among those that the folder already holds."""
+    session = page.context.new_cdp_session(page)
+    session.send("Browser.setDownloadBehavior", {"behavior": "allow", "downloadPath": str(folder)})
+    before = set(folder.glob("*.csv"))
+    press(page, "Control+s")
+    for _ in range(3000):
+        if new := [path for path in set(folder.glob("*.csv")) - before if path.stat().st_size]:
+            return new[0]
+        page.wait_for_timeout(20)
+    raise TimeoutError
+
+
 def saved_answers(page, folder):
     with download(page, folder).open(encoding="utf-8-sig", newline="") as file:
         return {line["id"]: line["label"] for line in csv.DictReader(file)}
@@ -85,7 +101,7 @@ def batch(tmp_path):
         run.ask(Questions.of(rows, id=pool.ids(rows), features=pool.features_at(rows), source=source, **guess))
 
         def write():
-            page = labelling_page(run, pool, tmp_path / "run.h5", {POOL_COLUMN: pool_mark(run)})
+            page = page_html(run, pool, tmp_path / "run.h5")
             (tmp_path / "page.html").write_text(page, encoding="utf-8")
             return tmp_path / "page.html"
 
@@ -237,3 +253,52 @@ def test_user_text_stays_text(batch, visit, tmp_path, awkward_names):
         assert saved_answers(page, tmp_path) == {escaped(id): escaped(id) for id in ids}
         record_answers(run, download(page, tmp_path))
     assert run.labels.id.tolist() == run.names(run.labels.class_).tolist() == ids
+
+
+def test_the_page_reads_names_as_the_run_does(batch, visit, tmp_path):
+    run, write = batch(classes=["true", "01", "normal", "skip"])
+    with visit(write()) as page:
+        for name in ("TRUE", "1", "Skip"):
+            type_class(page, name)
+        for name, message in [("#N/A", "no answer"), ("NA", "no answer"), ("nromal", "already a class “normal”")]:
+            type_class(page, name)
+            assert message in page.inner_text("#message")
+            if name != "nromal":
+                page.fill("#typed", "")
+                press(page, "Escape")
+        press(page, "Enter", "Space")
+        record_answers(run, download(page, tmp_path))
+    assert run.names(run.labels.class_).tolist() == ["true", "01", "skip", "nromal"]
+    assert run.excluded.tolist() == [4]
+
+
+def test_every_save_has_its_own_name_and_the_last_one_counts(browser, visit, tmp_path):
+    (downloads := tmp_path / "Downloads").mkdir()
+    X, path, quick = np.random.default_rng(0).normal(size=(40, 2)), tmp_path / "run.h5", {"evaluations": 1}
+    first, second, third = api.run(X, path, batch=4, classes="cat,dog", **quick).waiting[:3]
+
+    def labels_after(*answers, run=path):
+        api.answer(run, *answers, record_only=True)
+        stored = runfile.load(run)
+        return dict(zip(stored.labels.id, stored.names(stored.labels.class_), strict=True))
+
+    with visit(tmp_path / "run.queries.html") as page:
+        press(page, "c", "c", "c")
+        old = save_to_downloads(page, downloads)
+        press(page, "Backspace", "ArrowLeft", "d")
+        new = save_to_downloads(page, downloads)
+        assert "(" not in new.name and page.inner_text("#message").endswith(f"autodal answer run.h5 {new.name}")
+
+        (other := tmp_path / "other").mkdir()
+        api.run(X, other / "run.h5", batch=4, **quick)
+        with pytest.raises(InputError, match="another run"):
+            api.answer(other / "run.h5", new)
+        for file in (path, old, new):
+            shutil.copy(file, other)
+        assert labels_after(run=other / "run.h5") == {first: "cat", second: "dog"}
+        assert labels_after(new) == labels_after(old) == {first: "cat", second: "dog"}
+
+        labels_after({first: "dog"})
+        press(page, "c")  # in what is now an old tab
+        assert labels_after(save_to_downloads(page, downloads)) == {first: "dog", second: "dog", third: "cat"}
+    browser.restart()  # which gives the downloads back to Playwright

@@ -3,9 +3,11 @@
 const byId = (id) => document.getElementById(id);
 const sheet = JSON.parse(byId("sheet").textContent);
 const size = sheet.ids.length;
-const SKIP = "skip";
+const SKIP = sheet.saving.skip;
 
-let answers, added, undos, views, unsaved, keys;
+let browser = Math.random().toString(36).slice(2, 10);
+let order = 0; // of the last answer or save in this browser
+let answers, marks, added, undos, views, unsaved, keys;
 let at = 0; // the row on show; `size` is the closing screen
 let stored = true;
 let confirming = null;
@@ -25,7 +27,8 @@ function read(item) {
 
 function restore() {
   const [progress, habits] = [read(sheet.progress), read(sheet.habits)];
-  answers = new Map(progress.answers);
+  [answers, marks] = [new Map(progress.answers), new Map(progress.marks)];
+  [browser, order] = [habits.browser ?? browser, Math.max(order, habits.order ?? 0)];
   const [here, used] = [new Set(sheet.ids), new Set(sheet.ids.map((id) => answers.get(id)))];
   added = [...used].filter((name) => ![undefined, SKIP, ...sheet.classes].includes(name));
   undos = (progress.undos ?? []).filter((step) => here.has(step.id));
@@ -37,13 +40,26 @@ function restore() {
 function remember() {
   keys = assignKeys(classes(), keys);
   try {
-    localStorage.setItem(sheet.habits, JSON.stringify({ views, keys: [...keys] }));
-    localStorage.setItem(sheet.progress, JSON.stringify({ answers: [...answers], undos, unsaved }));
+    localStorage.setItem(sheet.habits, JSON.stringify({ views, keys: [...keys], browser, order }));
+    localStorage.setItem(sheet.progress, JSON.stringify({ answers: [...answers], marks: [...marks], undos, unsaved }));
     stored = true;
   } catch {
     stored = false;
   }
   show();
+}
+
+// The time, in milliseconds, but always later than the last, even if the clock is set back.
+const nextOrder = () => (order = Math.max(Date.now(), order + 1));
+const markOf = (order) => `${sheet.saving.mark}/page-${browser}/order-${order}`;
+
+// An answer keeps the mark that it got when it was given, however late an old tab saves it.
+function setAnswer(id, name) {
+  if (name === undefined) answers.delete(id);
+  else answers.set(id, name);
+  marks.set(id, markOf(nextOrder()));
+  byId("command").textContent = sheet.command; // the last save is out of date
+  unsaved = true;
 }
 
 function firstOpen(from) {
@@ -63,8 +79,7 @@ function answer(name) {
   const isNew = name !== SKIP && !classes().includes(name);
   if (isNew) added.push(name);
   undos.push({ id: sheet.ids[at], before: answerAt(at), isNew });
-  answers.set(sheet.ids[at], name);
-  unsaved = true;
+  setAnswer(sheet.ids[at], name);
   at = firstOpen(at);
   remember();
 }
@@ -73,27 +88,20 @@ function undo() {
   const step = undos.pop();
   if (!step) return;
   if (step.isNew) added = added.filter((name) => name !== answers.get(step.id));
-  if (step.before === undefined) answers.delete(step.id);
-  else answers.set(step.id, step.before);
-  unsaved = true;
+  setAnswer(step.id, step.before);
   at = sheet.ids.indexOf(step.id);
   remember();
 }
 
 function answerTyped() {
   const field = byId("typed");
-  let name = field.value.trim().normalize();
-  if (!name || at === size) return field.blur();
-  if (/^(\?|nan)$/i.test(name)) return say(`“${name}” would be read as no answer. Skip the row, or leave it for later.`);
-  if (name.toLowerCase() === SKIP) name = SKIP;
-  else if (!classes().includes(name)) {
-    const alike = classes().filter((other) => other.toLowerCase() === name.toLowerCase());
-    if (sheet.closed && alike.length !== 1) return say(`“${name}” is not one of this run's classes.`);
-    if (sheet.closed) [name] = alike;
-    else if (alike.length && confirming !== name) {
-      confirming = name;
-      return say(`There is already a class “${alike[0]}”. Press Enter again if “${name}” is another one.`);
-    }
+  const typed = field.value.trim().normalize();
+  if (!typed || at === size) return field.blur();
+  const { name, like, problem } = readName(typed, classes(), sheet);
+  if (problem) return say(problem);
+  if (like !== undefined && confirming !== name) {
+    confirming = name;
+    return say(`There is already a class “${like}”. Press Enter again if “${name}” is another one.`);
   }
   [field.value, confirming] = ["", null];
   field.blur();
@@ -105,16 +113,24 @@ function csvCell(text) {
   return `"${safe.replaceAll('"', '""')}"`;
 }
 
+// Each save has its own name: a browser would rename a second download, and the first would be taken for the last.
 function save() {
-  const extra = new Map(sheet.extra);
-  const rows = sheet.ids.flatMap((id) => (answers.has(id) ? [[id, answers.get(id), ...extra.values()]] : []));
+  // An undone answer gets a blank line, which outdates the earlier saves that still hold it.
+  const rows = sheet.ids.flatMap((id, row) => {
+    const mark = (marks.get(id) ?? markOf(1)) + sheet.saving.suffixes[row];
+    return answers.has(id) || marks.has(id) ? [[id, answers.get(id) ?? "", mark]] : [];
+  });
   if (!rows.length) return say("There are no answers to save yet.");
-  const lines = [["id", "label", ...extra.keys()], ...rows].map((cells) => cells.map(csvCell).join(",") + "\r\n");
+  const lines = [["id", "label", sheet.saving.column], ...rows].map((cells) => cells.map(csvCell).join(",") + "\r\n");
   const href = URL.createObjectURL(new Blob(["\ufeff", ...lines], { type: "text/csv" }));
-  make("a", { href, download: sheet.file }).click();
+  const time = new Date(nextOrder()).toISOString().replace(/[-:Z]/g, "").replace(/[T.]/g, "-");
+  const file = `${sheet.stem}.${time}.answers.csv`;
+  make("a", { href, download: file }).click();
   unsaved = false;
   remember();
-  say(`Sent ${sheet.file} to your downloads. Record it with: ${sheet.command}`);
+  const word = /^[\w.-]+$/.test(file) ? file : `'${file.replaceAll("'", `'"'"'`)}'`;
+  byId("command").textContent = `${sheet.command} ${word}`;
+  say(`Sent ${file} to your downloads. Record it with: ${byId("command").textContent}`);
 }
 
 function setView(index, change) {

@@ -1,0 +1,154 @@
+"""Answers as they arrive, from a file, a program or Python, before anything in them is looked up."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from autodal_mpi.errors import InputError
+from autodal_mpi.ingest.reader import name_key
+from autodal_mpi.labels.answer_tables import read_cells
+from autodal_mpi.labels.marks import POOL_COLUMN, Mark
+from autodal_mpi.storage.class_names import known_classes
+from autodal_mpi.storage.run import Run
+from autodal_mpi.storage.spellings import could_be_saved_as, is_fragile, list_items, tidy
+
+_OPTIONAL = (POOL_COLUMN, "guess", "confidence", "source", "recorded", "suggested", "doubt", "unreached")
+
+
+class Indexed(Protocol):
+    """A data frame with a column `label`, or a pandas Series of labels by id."""
+
+    def __getitem__(self, name: Any, /) -> Any: ...
+
+
+Answers = str | os.PathLike[str] | Mapping[Any, Any] | Indexed
+
+
+class Line(NamedTuple):
+    place: str  # for messages
+    id: str
+    label: str  # "" if the row was left unanswered
+    mark: Mark = Mark()  # its own, or else the file's
+    exact_id: bool = False  # no spreadsheet can have changed it
+    from_a_run: bool = False  # autodal wrote this line, in a batch or as an exported label
+    predicted: bool = False  # the model's label in an export, which nobody has changed
+    guess: str = ""
+    added: Mapping[str, str] = {}  # what is written in columns that autodal did not make, or over the confidence
+
+
+@dataclass(frozen=True)
+class Sheet:
+    name: str  # of the file; "" for Python
+    lines: list[Line]
+    exact_labels: bool  # no spreadsheet or number type can have changed them
+    exported_classes: frozenset[str] = frozenset()  # an export has a column for each
+
+    @property
+    def why(self) -> str:
+        return f"answered in {self.name}" if self.name else "answered from Python"
+
+
+def sheet_of(answers: Answers, run: Run) -> Sheet:
+    if isinstance(answers, str | os.PathLike):
+        return read_sheet(Path(answers), str(answers), run)
+    table: Any = answers
+    if not hasattr(table, "columns"):
+        if not hasattr(table, "items"):
+            raise InputError("answers must be a file, a data frame, a Series or {id: label}")
+        pairs = list(table.items())
+        columns = {"id": [id for id, _ in pairs], "label": [label for _, label in pairs]}
+    else:
+        if "id" not in table.columns and hasattr(table, "index"):
+            table = table.assign(id=table.index)
+        if not {"id", "label"} <= set(table.columns):
+            raise InputError("a data frame of answers needs the columns id and label")
+        exported = [name for name in table.columns if name in _OPTIONAL or str(name).startswith("p_")]
+        columns = {name: list(table[name]) for name in ("id", "label", *exported)}
+    rows = (dict(zip(columns, map(cell_text, row), strict=True)) for row in zip(*columns.values(), strict=True))
+    lines = _lines(((f"id {cells['id']}", cells) for cells in rows), run)
+    lines = [
+        line._replace(exact_id=line.exact_id or isinstance(id, str))
+        for line, id in zip(lines, columns["id"], strict=True)
+    ]
+    labels = (label for label, line in zip(columns["label"], lines, strict=True) if line.label)
+    return Sheet("", lines, all(isinstance(label, str) for label in labels))
+
+
+def read_sheet(source: Path | bytes, name: str, run: Run) -> Sheet:
+    """Bytes are a program's output, which has seen no spreadsheet."""
+    rows, by_program = read_cells(source, name, _OPTIONAL, others=True), isinstance(source, bytes)
+    first = list(islice(rows, 1))
+    exported = frozenset(name[2:] for _, cells in first if "unreached" in cells for name in cells if name[:2] == "p_")
+    lines = _lines(((f"{name}, line {number}", cells) for number, cells in chain(first, rows)), run)
+    if by_program:
+        lines = [line._replace(exact_id=True) for line in lines]
+    # One name that a spreadsheet would have changed shows that none has.
+    written = {cell for line in lines for cell in (line.label, line.guess)}
+    exact = (
+        by_program or any(map(is_fragile, written & {*run.classes, *exported})) or any(line.mark.page for line in lines)
+    )
+    return Sheet(Path(name).name, lines, exact, exported)
+
+
+def cell_text(value: object) -> str:
+    """A Python value as a file would hold it."""
+    if hasattr(value, "tolist") and not isinstance(value, np.generic):
+        value = value.tolist()
+    if isinstance(value, list | tuple | set):
+        return cell_text(*value) if len(value) == 1 else str([cell_text(item) for item in value])
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    if isinstance(value, str):
+        return value.strip()
+    return "" if str(value) in ("None", "nan", "<NA>", "NaT") else str(value).removesuffix(".0")
+
+
+def _lines(rows: Iterable[tuple[str, dict[str, str]]], run: Run) -> list[Line]:
+    data = {name_key(column["name"]) for column in run.data.schema.get("columns", ())}
+    lines = list(_own_lines(rows, data))
+    shared = next((Mark(*line.mark[:3]) for line in lines if line.mark.pool), Mark())
+    # A column of distinct numbers is a data frame's index.
+    added = {name: [line.added.get(name, "") for line in lines] for name in (lines[0].added if lines[1:] else ())}
+    index = [name for name, cells in added.items() if all(map(str.isdigit, cells)) and len({*cells}) == len(cells)]
+    return [
+        line._replace(
+            mark=line.mark if line.mark.pool else shared,
+            added={name: cell for name, cell in line.added.items() if name not in index[:1]},
+        )
+        for line in lines
+    ]
+
+
+def _own_lines(rows: Iterable[tuple[str, dict[str, str]]], data: set[str]) -> Iterator[Line]:
+    others = None
+    for place, cells in rows:
+        if others is None:
+            made = data | set(map(name_key, ("id", "label", *_OPTIONAL)))
+            others = [n for n in cells if not {name_key(n), name_key(n).removesuffix("data")} & made and n[:2] != "p_"]
+            is_export = "guess" not in cells and ("source" not in data or "confidence" in cells)
+        mark, source = Mark.parse(cells.get(POOL_COLUMN, "")), cells.get("source", "") * is_export
+        id, exact = cells["id"], bool(mark.run) and not mark.id
+        if mark.id and (id == mark.id or could_be_saved_as(mark.id, id)):
+            id, exact = mark.id, True
+        elif len(items := list_items(id) or []) == 1 and id[1] in "'\"":
+            id, exact = items[0], True
+        added = {name: cells[name] for name in others if cells[name]}
+        if cells.get("confidence", "").strip("0123456789.,%eE+- ") not in ("", "NA"):
+            added["confidence"] = cells["confidence"]
+        from_a_run = bool(mark.pool or cells.get("guess")) or source in ("given", "oracle", "audit")
+        predicted = source in ("predicted", "self") and not _is_changed(cells)
+        yield Line(place, id, cells["label"], mark, exact, from_a_run, predicted, cells.get("guess", ""), added)
+
+
+def _is_changed(cells: Mapping[str, str]) -> bool:
+    """Whether an exported label is no longer the one whose probability is its confidence."""
+    confidence, label = cells.get("confidence"), tidy(cells["label"])
+    if not confidence or cells.get(f"p_{label}") == confidence:
+        return False
+    exported = [name[2:] for name, cell in cells.items() if name.startswith("p_") and cell == confidence]
+    return bool(exported) and all(known_classes([label], [name]) != [name] for name in exported)

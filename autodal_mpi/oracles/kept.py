@@ -1,0 +1,22 @@
+"""An oracle's answers may have cost much, so those that are refused are kept in a file."""
+
+import csv
+from collections.abc import Mapping
+from pathlib import Path
+
+from autodal_mpi.errors import InputError
+from autodal_mpi.labels.lines import cell_text
+from autodal_mpi.oracles.processes import OUTPUT, new_folder
+from autodal_mpi.storage.run import Run
+
+
+def keep_refused(error: InputError, answers: Mapping, run: Run, run_path: Path) -> InputError:
+    """Write `answers`, by id, beside the run file. Returns the error to raise."""
+    path = new_folder(run_path.with_suffix(".oracle") / f"round-{run.pending.round.max()}") / OUTPUT
+    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+        csv.writer(file).writerows([("id", "label"), *(map(cell_text, pair) for pair in answers.items())])
+    return stopped_by(error, path)
+
+
+def stopped_by(error: InputError, output: Path) -> InputError:
+    return InputError(f"{error}\nThe run has stopped. The oracle's output is kept in {output}, which `answer` takes.")

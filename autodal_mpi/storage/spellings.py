@@ -1,0 +1,90 @@
+"""How one label or id is written: marks for a missing value, and what spreadsheets and data frames do to text."""
+
+import re
+import unicodedata
+from collections import Counter
+from datetime import date, timedelta
+from decimal import Decimal
+
+from autodal_mpi.storage.csv_writing import unescaped
+
+# The labelling page uses these two patterns too. Among the first are spreadsheets' errors, in several languages.
+MISSING = re.compile(
+    r"|\?+|[Nn][Aa][Nn]|NaT|<NA>|\\N|\[\]|#{3,}|Err:\d{3}|#[¡¿]?[A-ZÀ-Ü/0]{3,}[!?]|#(N/[ADB]|NV|ERROR|GETTING_DATA)"
+)
+MAYBE_MISSING = re.compile(r"NA|na|[Nn]/[Aa]|[Nn]\.[Aa]\.|NULL|[Nn]ull|[-–—]+|\.")
+
+_NUMBER = re.compile(r"([-+]?(?:\d{1,30}[.,]?\d{0,30}|[.,]\d{1,30})(?:e[-+]?\d\d?)?) ?(%?)", re.I | re.A)
+_LIST_ITEM = re.compile(r"""'([^']*)'|"([^"]*)"|([-+]?\d[\d.]*)""")
+_LIST = re.compile(rf"\[ *(?:{_LIST_ITEM.pattern})(?:[, ]+(?:{_LIST_ITEM.pattern}))* *\]")
+_MONTHS = ["jan", "feb", "mar|mär|mrz", "apr", "may|mai", "jun", "jul", "aug", "sep", "oct|okt", "nov", "dec|dez"]
+_MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]{{0,6}}"
+_SHORT_DATE = re.compile(rf"(\d\d?|{_MONTH}) ?[-/.:]? ?(?<!\d)(\d\d?|\d{{4}}|{_MONTH})")
+_SAVED_DATE = re.compile(
+    rf"\d\d?(-|\. ){_MONTH}(-\d\d)?|{_MONTH}-\d\d|\d\d?/\d\d?/\d\d|\d\d?:\d\d:00( [ap]m)?|0\d:\d\d|"
+    r"(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})([ t]00:00(:00)?)?"
+)
+_SERIAL_DAYS = range(36_526, 73_051)  # the years 2000 to 2099, as a spreadsheet counts them
+
+
+def tidy(cell: str) -> str:
+    """Without what is never part of a name: spaces around it, a spreadsheet's guard, the form of accents."""
+    return unescaped(unicodedata.normalize("NFC", cell).replace("\0", "").strip())
+
+
+def is_missing(cell: str) -> bool:
+    return bool(MISSING.fullmatch(name := tidy(cell)) or MAYBE_MISSING.fullmatch(name))
+
+
+def folded_name(name: str) -> str:
+    """Regardless of letter case and width, runs of spaces, invisible characters and a final full stop."""
+    name = re.sub("[\u200b\ufeff]", "", unicodedata.normalize("NFKC", name)).casefold().replace("’", "'")
+    return " ".join(name.split()).removesuffix(".") or name
+
+
+def list_items(name: str) -> list[str] | None:
+    """The items of a list written as Python, NumPy or JSON does."""
+    return [tidy("".join(item)) for item in _LIST_ITEM.findall(name)] if _LIST.fullmatch(name) else None
+
+
+def number_of(name: str) -> Decimal | None:
+    match = _NUMBER.fullmatch(name)
+    return Decimal(match[1].replace(",", ".")) / (100 if match[2] else 1) if match else None
+
+
+def plain_number(number: Decimal) -> str:
+    """As a spreadsheet writes it."""
+    return str(int(number)) if number == int(number) else f"{number.normalize():f}"
+
+
+def is_fragile(text: str) -> bool:
+    """Whether a spreadsheet would save this as something else."""
+    if (number := number_of(text)) is not None:
+        return text != plain_number(number) or len(text) > 11
+    folded = text.casefold()
+    return bool(_SHORT_DATE.fullmatch(folded) or _SAVED_DATE.fullmatch(folded) or folded in ("true", "false"))
+
+
+def is_saved_date(name: str) -> bool:
+    return bool(_SAVED_DATE.fullmatch(name.casefold()))
+
+
+def could_be_saved_as(original: str, saved: str) -> bool:
+    """Whether a spreadsheet or a data frame may have turned `original` into `saved`."""
+    before, after = number_of(original), number_of(saved)
+    if before is not None and after is not None:
+        rounded = "e" in saved.lower() or len(original) > 15
+        return before == after or (rounded and abs(before - after) <= abs(before) / 10**5)
+    if after is not None and after == int(after) and int(after) in _SERIAL_DAYS:
+        saved = str(date(1899, 12, 30) + timedelta(int(after)))
+    if is_saved_date(saved) and (_SHORT_DATE.fullmatch(original.casefold()) or is_saved_date(original)):
+        return _date_parts(original) <= _date_parts(saved)
+    return original.casefold() == saved.casefold() and saved.casefold() in ("true", "false")
+
+
+def _date_parts(text: str) -> Counter[int]:
+    """Day, month and year in no order, as that depends on the computer's language."""
+    return Counter(
+        int(part) % 100 if part.isdigit() else next(n for n, month in enumerate(_MONTHS, 1) if re.match(month, part))
+        for part in re.findall(rf"\d+|{_MONTH}", text.casefold())
+    )

@@ -1,0 +1,46 @@
+"""What an oracle is given, and what stops it."""
+
+import csv
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from autodal_mpi import api
+from autodal_mpi.errors import InputError
+
+X = np.random.default_rng(0).normal(size=(60, 2))
+MEASURE = """awk -F, 'NR == 1 { print "id,label"; next } { printf "%s,%.2f\\n", $1, 3 + $1 / 7.3 }'"""
+
+
+@pytest.fixture(autouse=True)
+def in_own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "oracle", [{"oracle": MEASURE}, {"oracle": MEASURE, "oracle_jobs": 2}, {"oracle": lambda asked: X[asked.rows, 0]}]
+)
+def test_measurements_stop_the_run_after_one_batch_and_are_kept(oracle):
+    with pytest.raises(InputError, match=r"(?s)looks like a measurement.*kept in") as refusal:
+        api.run(X, "run.h5", budget=40, batch=6, evaluations=1, **oracle)
+    kept = Path(str(refusal.value).partition("kept in ")[2].partition(", which")[0])
+    labels = [line["label"] for line in csv.DictReader(kept.read_text().splitlines())]
+    assert len(labels) == 6 and api.inspect("run.h5")["spent"] == 0
+    assert api.answer("run.h5", kept, classes=labels, record_only=True).labels == 6
+
+
+def test_codes_from_one_call_per_row_are_classes_once_they_repeat():
+    codes = """awk -F, 'NR == 1 { print "id,label"; next } { print $1 "," ($1 % 2 ? "401.9" : "250.01") }'"""
+    assert api.run(X, "run.h5", budget=6, batch=6, evaluations=1, oracle=codes, oracle_jobs=2).labels == 6
+
+
+def test_a_program_gets_cells_as_they_were_and_a_spreadsheet_gets_them_guarded():
+    ids = ["@user56", "=1+1", "'@quoted", "-x", "plain"]
+    Path("data.csv").write_text("name,+note,x\n" + "".join(f"{id},{id},{row**2}\n" for row, id in enumerate(ids)))
+    options = {"id": "name", "keep": ["+note"], "budget": 5, "batch": 5, "evaluations": 1}
+    api.run("data.csv", "run.h5", **options)
+    assert "'@user56" in Path("run.queries.csv").read_text()
+    assert api.run("data.csv", "run.h5", oracle="tee seen.csv | sed '2,$s/,,/,a,/'", **options).labels == 5
+    seen = list(csv.DictReader(Path("seen.csv").read_text().splitlines()))
+    assert sorted(line["id"] for line in seen) == sorted(line["+note"] for line in seen) == sorted(ids)
