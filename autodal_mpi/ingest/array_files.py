@@ -5,33 +5,20 @@ import os
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from functools import cache
 from typing import IO, Any
 
-import h5py
 import numpy as np
 
 from autodal_mpi.errors import InputError
+from autodal_mpi.ingest.arrays import Array
+from autodal_mpi.ingest.hdf5_arrays import arrays_in
 from autodal_mpi.ingest.sources import Source, name_of, reading
 from autodal_mpi.storage import limits
+from autodal_mpi.storage.pool import Pool
 from autodal_mpi.storage.pool_file import open_hdf5
 
-
-@dataclass(frozen=True)
-class Array:
-    shape: tuple[int, ...]
-    dtype: np.dtype
-    read: Callable[[int, int], np.ndarray]
-    chunk_rows: int = 1  # a slice that splits a chunk unpacks it twice
-
-    @property
-    def width(self) -> int:
-        return math.prod(self.shape[1:])
-
-    @property
-    def numeric(self) -> bool:
-        return self.dtype.kind in "biuf"
+_SPARSE_PARTS = ("data", "indices", "indptr", "format", "shape")
 
 
 @contextmanager
@@ -45,7 +32,7 @@ def open_arrays(source: Source, form: str) -> Iterator[dict[str, Array]]:
 def _in_memory(values: Any) -> Array:
     if hasattr(values, "toarray"):
         sparse = values.tocsr()
-        return Array(sparse.shape, sparse.dtype, lambda start, stop: sparse[start:stop].toarray())
+        return Array(sparse.shape, sparse.dtype, lambda start, stop: sparse[start:stop], non_zeros=sparse.nnz)
     array = np.ma.filled(values.astype(float), np.nan) if np.ma.isMaskedArray(values) else np.asarray(values)
     return Array(array.shape, array.dtype, lambda start, stop: array[start:stop])
 
@@ -56,47 +43,7 @@ def _mapping(source: Source, files: ExitStack) -> dict[str, Array]:
 
 
 def _hdf5(path: Source, files: ExitStack) -> dict[str, Array]:
-    file = files.enter_context(open_hdf5(path))
-    if "PYTABLES_FORMAT_VERSION" in file.attrs and any("pandas_type" in item.attrs for item in file.values()):
-        raise InputError(f"{path} was written by pandas, which pickles parts of it. Use to_parquet or to_csv.")
-    arrays = {}
-
-    def note(name: str, link: object) -> None:
-        dataset = file.get(name)
-        if isinstance(dataset, h5py.Dataset) and dataset.shape and not name.startswith("#"):
-            arrays[name] = _matlab_dataset(dataset) if "MATLAB_class" in dataset.attrs else _dataset(dataset)
-
-    file.visititems_links(note)
-    return arrays
-
-
-def _dataset(dataset: h5py.Dataset, transposed: bool = False) -> Array:
-    def read(start: int, stop: int) -> np.ndarray:
-        if not (dataset.is_virtual or dataset.external):
-            limits.check_unpacked(
-                dataset.nbytes, dataset.id.get_storage_size(), f"{dataset.file.filename}{dataset.name}"
-            )
-        return dataset[..., start:stop].T if transposed else dataset[start:stop]
-
-    order = -1 if transposed else 1
-    return Array(dataset.shape[::order], dataset.dtype, read, (dataset.chunks or (1,))[::order][0])
-
-
-def _matlab_dataset(dataset: h5py.Dataset) -> Array:
-    """MATLAB stores arrays transposed, text as UTF-16 codes, and the cells of a cell array as references."""
-    array, kind = _dataset(dataset, transposed=True), np.bytes_(dataset.attrs["MATLAB_class"]).decode()
-    if len(array.shape) == 2 and array.shape[0] == 1:
-        array = Array(array.shape[::-1], array.dtype, lambda start, stop: dataset[start:stop])
-    if kind not in ("char", "cell"):
-        return array
-
-    def text(cell: Any) -> str:
-        if kind == "cell":
-            target = dataset.file[cell[0]]
-            cell = np.empty(0, np.uint16) if "MATLAB_empty" in target.attrs else target[()].ravel()
-        return cell.astype("<u2").tobytes().decode("utf-16-le") if cell.dtype == np.uint16 else str(cell[0])
-
-    return Array(array.shape[:1], np.dtype(object), lambda *span: np.array([*map(text, array.read(*span))], object))
+    return arrays_in(files.enter_context(open_hdf5(path)))
 
 
 def _older_matlab(path: Source, files: ExitStack) -> dict[str, Array]:
@@ -114,12 +61,14 @@ def _npy(path: Source, files: ExitStack) -> dict[str, Array]:
 def _npz(path: Source, files: ExitStack) -> dict[str, Array]:
     archive = files.enter_context(zipfile.ZipFile(path))
     members = {member.filename[:-4]: member for member in archive.infolist() if member.filename.endswith(".npy")}
+    arrays = {}
     if "indptr" in members and "format" in members:
         from scipy.sparse import load_npz
 
         limits.check_unpacked(sum(member.file_size for member in members.values()), os.path.getsize(path), str(path))
-        return _mapping(load_npz(path), files)
-    return {
+        arrays = _mapping(load_npz(path), files)
+        members = {name: member for name, member in members.items() if name not in _SPARSE_PARTS}
+    return arrays | {
         name: _numpy_stream(files.enter_context(archive.open(member)), f"{path}/{name}", member.compress_size)
         for name, member in members.items()
     }
@@ -155,4 +104,32 @@ def _numpy_stream(stream: IO[bytes], name: str, packed: int) -> Array:
     return Array(shape, dtype, read)
 
 
-_OPENERS = {"hdf5": _hdf5, "matlab": _older_matlab, "npy": _npy, "npz": _npz, "mapping": _mapping}
+def _sparse_pool(path: Source, files: ExitStack) -> dict[str, Array]:
+    """The arrays that a pool was made from."""
+    pool = Pool(path)
+    schema, labels = pool.schema, np.array([*pool.label_names, ""], object)
+
+    def array(read: Callable[[np.ndarray], Any], *row_shape: int, non_zeros: int | None = None) -> Array:
+        dtype = np.dtype(np.float32 if row_shape else str)
+        return Array((pool.rows, *row_shape), dtype, lambda *span: read(np.arange(*span)), non_zeros=non_zeros)
+
+    guess = os.path.getsize(path) // 8
+    arrays = {
+        schema.datasets[0]: array(lambda rows: pool.inputs_at(rows).sparse, schema.matrix_columns, non_zeros=guess)
+    }
+    if schema.label:
+        numeric = schema.options.task == "number"
+        arrays[schema.label] = array(pool.outcomes_at if numeric else lambda rows: labels[pool.label_codes_at(rows)])
+    if schema.id:
+        arrays[schema.id] = array(lambda rows: np.array(pool.ids(rows), object))
+    return arrays | {name: array(lambda rows, n=name: np.array(pool.kept(rows)[n], object)) for name in schema.kept}  # type: ignore[misc]
+
+
+_OPENERS = {
+    "sparse pool": _sparse_pool,
+    "hdf5": _hdf5,
+    "matlab": _older_matlab,
+    "npy": _npy,
+    "npz": _npz,
+    "mapping": _mapping,
+}

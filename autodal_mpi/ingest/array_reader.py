@@ -1,60 +1,57 @@
 """Reading data that comes as arrays: one for the features, and others with a label, an id or more for each row."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from autodal_mpi.errors import InputError
-from autodal_mpi.ingest.array_files import Array, open_arrays
-from autodal_mpi.ingest.reader import BLOCK_CELLS, Block, DataReader, Names, check_roles
+from autodal_mpi.ingest import cells
+from autodal_mpi.ingest.array_files import open_arrays
+from autodal_mpi.ingest.array_roles import check_readable, choose_roles, for_new_rows
+from autodal_mpi.ingest.arrays import Array
+from autodal_mpi.ingest.ranges import LARGEST
+from autodal_mpi.ingest.reader import BLOCK_CELLS, Block, DataReader, Names, Purpose, without_lost_columns
 from autodal_mpi.ingest.sources import Source, name_of, reading
 from autodal_mpi.storage import limits
 from autodal_mpi.storage.options import DataOptions
-from autodal_mpi.storage.schema import KEPT, NUMBER, Column, Schema
+from autodal_mpi.storage.pool_file import NON_ZERO
+from autodal_mpi.storage.schema import CATEGORY, DATE, KEPT, NUMBER, Column, Schema
 from autodal_mpi.storage.text import Text, as_text, listed, quoted
 
-_KEPT_WIDTH = 16  # a wider dataset is a signal or an image, and is carried only on request
 _BLOCK_ROWS = 1 << 19
 _LONGEST_CHUNK_BYTES = 128 << 20
 
 
-@dataclass(frozen=True)
-class _Roles:
-    features: list[str]
-    label: str | None
-    id: str | None
-    kept: list[str]
-    shown: str | None
-
-    @property
-    def names(self) -> list[str]:
-        return list(dict.fromkeys(filter(None, [*self.features, self.label, self.id, *self.kept, self.shown])))
-
-
 class ArrayReader(DataReader):
-    def __init__(self, sources: list[tuple[Source, str]], options: DataOptions, schema: Schema | None) -> None:
-        super().__init__()
+    def __init__(
+        self, sources: list[tuple[Source, str]], options: DataOptions, schema: Schema | None, purpose: Purpose
+    ) -> None:
+        super().__init__(purpose)
         self._sources, file = sources, name_of(sources[0][0])
-        with open_arrays(*sources[0]) as arrays:
-            self._roles = roles = _choose(arrays, file, _for_new_rows(arrays, options, schema) if schema else options)
+        self._missing = (*options.missing, *(schema.options.missing if schema else ()))
+        with open_arrays(*sources[0]) as arrays, reading(file):
+            if schema and purpose.new_rows:
+                options = for_new_rows(arrays, file, options, schema, purpose)
+            self._roles = roles = choose_roles(arrays, file, options, purpose.new_rows)
             self._first = arrays
-        width = sum(arrays[name].width for name in roles.features)
-        limits.check_columns(width + sum(arrays[name].width for name in roles.kept), file)
+        # Rows are sparse or dense as the pool's were, whichever way they come.
+        self._sparse = [name for name in roles.features if arrays[name].sparse]
         if schema:
-            self.schema, self.inputs = replace(schema, notes=[]), _by_position(schema, width, file)
-            return
-        names = [f"x{index}" for index in range(width)]
-        if len(roles.features) > 1:
-            names = [name for dataset in roles.features for name in _column_names(dataset, arrays[dataset])]
-        self.inputs = [Column(name) for name in names]
-        kept = [Column(name, KEPT) for dataset in roles.kept for name in _column_names(dataset, arrays[dataset])]
-        shape = arrays[roles.features[0]].shape[1:] if len(roles.features) == 1 else None
-        self.schema = Schema(self.inputs + kept, options, roles.label, roles.id, roles.features, shape or None)
-        if len({column.name for column in self.schema.columns}) < len(self.schema.columns):
-            raise InputError(f"{file}: a dataset has the name of another's column. Choose among them with --keep.")
-        if unused := [name for name in arrays if name not in roles.names]:
-            self.schema.notes.append(f"{listed(unused)}: not used")
+            self._sparse = (self._sparse or roles.features[:1]) if schema.matrix_columns else []
+        self._dense = [name for name in roles.features if name not in self._sparse]
+        width, matrix_columns = (sum(arrays[name].width for name in names) for names in (self._dense, self._sparse))
+        limits.check_columns(width + sum(arrays[name].width for name in roles.kept), file)
+        limits.check_columns(matrix_columns, file, limits.SPARSE_COLUMNS)
+        kept = [name for dataset in roles.kept for name in _column_names(dataset, arrays[dataset])]
+        if not schema:
+            self.schema = self._new_schema(options, width, matrix_columns, kept, file)
+        elif purpose.new_rows:
+            self.schema = replace(schema, label=roles.label, notes=[])
+        else:
+            self.schema = without_lost_columns(schema, Names(kept, file))
+        self.inputs = _by_position(self.schema, width, matrix_columns, file)
 
     def blocks(self) -> Iterator[Block]:
         for source, form in self._sources:
@@ -62,8 +59,12 @@ class ArrayReader(DataReader):
             with open_arrays(source, form) as arrays:
                 used = self._used(arrays, file)
                 features = used[self._roles.features[0]]
-                rows, step = features.shape[0], _block_rows(features, sum(array.width for array in used.values()))
-                for start in range(0, rows, step):
+                rows = features.shape[0]
+                width = sum(
+                    4 * (array.non_zeros or 0) // rows + 1 if array.sparse and name in self._sparse else array.width
+                    for name, array in used.items()
+                )
+                for start in range(0, rows, step := _block_rows(features, width)):
                     stop = min(start + step, rows)
                     self.count(f"{file}, index", np.arange(start, stop))
                     with reading(file):
@@ -71,9 +72,26 @@ class ArrayReader(DataReader):
                     block.share = (stop - start) / rows / len(self._sources)
                     yield block
 
+    def _new_schema(self, options: DataOptions, width: int, matrix_columns: int, kept: list[str], file: str) -> Schema:
+        roles, arrays = self._roles, self._first
+        names = [f"x{index}" for index in range(width)]
+        if len(roles.features) > 1:
+            names = [name for dataset in self._dense for name in _column_names(dataset, arrays[dataset])]
+        if len({*names, *kept}) < len(names) + len(kept):
+            raise InputError(f"{file}: a dataset has the name of another's column. Choose among them with --keep.")
+        columns = [*map(Column, names), *(Column(name, KEPT, "the group" * (name == roles.group)) for name in kept)]
+        shape = arrays[self._dense[0]].shape[1:] if len(self._dense) == len(roles.features) == 1 else None
+        schema = Schema(columns, options, roles.label, roles.id, roles.features, shape or None)
+        schema.matrix_columns, schema.group = matrix_columns, roles.group
+        if unused := [name for name in arrays if name not in roles.names]:
+            schema.notes.append(f"{listed(unused)}: not used")
+        return schema
+
     def _used(self, arrays: dict[str, Array], file: str) -> dict[str, Array]:
         names, lead = Names(arrays, file, "dataset"), self._roles.features[0]
         used = {name: arrays[names.require(name, "the first file has it")] for name in self._roles.names}
+        with reading(file):
+            check_readable(used, file)
         if not used[lead].shape[0] * used[lead].width:
             raise InputError(f"{file}: {quoted(lead)} is empty")
         for name, array in used.items():
@@ -90,62 +108,67 @@ class ArrayReader(DataReader):
                 )
         return used
 
-    def _block(self, slices: dict[str, np.ndarray]) -> Block:
-        roles = self._roles
-        flat = {name: values.reshape(len(values), -1) for name, values in slices.items()}
-        parts = [flat[name] for name in roles.features]
-        block = Block(parts[0] if len(parts) == 1 else np.hstack(parts, dtype=float))
+    def _block(self, slices: dict[str, Any]) -> Block:
+        roles, rows = self._roles, slices[self._roles.features[0]].shape[0]
+        sparse = [slices.pop(name) for name in self._sparse]
+        slices = {name: part.toarray() if hasattr(part, "toarray") else part for name, part in slices.items()}
+        flat = {name: values.reshape(rows, -1) for name, values in slices.items()}
+        parts = [cells.blanked(flat[name], self._missing) for name in self._dense]
+        block = Block(parts[0] if len(parts) == 1 else np.hstack([np.empty((rows, 0)), *parts], dtype=float))
         if block.values.dtype.kind == "b":
             block.values = block.values.view(np.uint8)
-        if roles.label:
-            cells = flat[roles.label][:, 0]
-            spellings, indices = np.unique(as_text(cells) if cells.dtype == object else cells, return_inverse=True)
-            block.labels = as_text(spellings), indices
+        if sparse:
+            block.sparse = self._packed(sparse, rows)
+        if roles.label and self.purpose is not Purpose.PREDICT:
+            if self.schema.options.task == "number":
+                block.outcomes = self._outcomes(flat[roles.label][:, 0])
+            else:
+                block.labels = _distinct(flat[roles.label][:, 0])
         if roles.id:
             block.ids = Text.of(cell.strip() for cell in as_text(flat[roles.id][:, 0]))
+        if roles.group:
+            block.groups = self.group_keys(*_distinct(flat[roles.group][:, 0]))
         for dataset in roles.kept:
-            for name, cells in zip(_column_names(dataset, self._first[dataset]), flat[dataset].T, strict=True):
-                block.carried[name] = cells if cells.dtype.kind in "biuf" else Text.of(as_text(cells))
+            for name, column in zip(_column_names(dataset, self._first[dataset]), flat[dataset].T, strict=True):
+                block.carried[name] = column if column.dtype.kind in "biuf" else Text.of(as_text(column))
         if roles.shown:
             block.shown = slices[roles.shown]
         return block
 
+    def _packed(self, parts: list[Any], rows: int) -> Text:
+        """Sparse rows as the pool stores them: sorted by column, with no repeat and no zero."""
+        from scipy.sparse import csr_array, hstack
 
-def _choose(arrays: dict[str, Array], file: str, options: DataOptions) -> _Roles:
-    arrays = dict(sorted(arrays.items()))
-    names = Names(arrays, file, "dataset")
-
-    def named(name: str | None, option: str) -> str | None:
-        return names.require(name.lstrip("/"), f"named by {option}") if name else None
-
-    label = names.label(replace(options, label=options.label and options.label.lstrip("/")), "y", "label", "labels")
-    id, shown = named(options.id, "--id"), named(options.show, "--show")
-    kept = names.select([name.lstrip("/") for name in options.keep], "--keep")
-    features = names.select([name.lstrip("/") for name in options.features], "--features")
-    if not features:
-        spare = [name for name, array in arrays.items() if array.numeric and name not in (label, id, shown, *kept)]
-        features = [x] if (x := names.get("X")) else [name for name in spare if arrays[name].width > 1]
-        if len(features) != 1:
-            found = listed((f"{name} {array.shape}" for name, array in arrays.items()), 20) or "no arrays"
-            raise InputError(f"{file} has no dataset 'X'. Name the features with --features. It holds {found}.")
-    check_roles(label, id, features, kept, [shown] if shown else [])
-    for name in filter(None, [*features, shown]):
-        if not arrays[name].numeric:
+        matrix = hstack([csr_array(part.reshape(rows, -1), dtype=float) for part in parts], format="csr")
+        matrix.sum_duplicates()
+        matrix.data[np.isnan(cells.blanked(matrix.data, self._missing)) & ~np.isnan(matrix.data)] = 0
+        if len(wrong := np.flatnonzero(~(np.abs(matrix.data) <= LARGEST))):
+            row = self.rows - rows + int(np.searchsorted(matrix.indptr, wrong[0], "right")) - 1
             raise InputError(
-                f"{file}: {quoted(name)} must hold numbers, not {arrays[name].dtype}. Use a table for mixed columns."
+                f"{self.place(row)}, column {matrix.indices[wrong[0]]}: a sparse matrix cannot hold "
+                f"{matrix.data[wrong[0]]}. Put a number within ±{LARGEST:g} there, or give a dense array."
             )
-    for name in filter(None, [label, id]):
-        if arrays[name].width != 1:
-            raise InputError(f"{file}: {quoted(name)} has shape {arrays[name].shape}, and needs one value for each row")
-    if not options.keep:
-        rows = arrays[features[0]].shape[0]
-        kept = [name for name, array in arrays.items() if array.shape[0] == rows and _is_column(array)]
-    return _Roles(features, label, id, [name for name in kept if name not in (label, id, shown, *features)], shown)
+        matrix.eliminate_zeros()
+        non_zeros = np.empty(matrix.nnz, NON_ZERO)
+        non_zeros["column"], non_zeros["value"] = matrix.indices, matrix.data
+        return Text(np.diff(matrix.indptr).astype(np.int64) * NON_ZERO.itemsize, non_zeros.view(np.uint8))
+
+    def _outcomes(self, labels: np.ndarray) -> np.ndarray:
+        unknown = self.schema.options.unknown or ()
+        if labels.dtype.kind not in "biuf":
+            written = ["" if cell in unknown else cell for cell in as_text(labels)]
+            numbers = [cells.number_in(cell, ".") for cell in written]
+            if None in numbers:
+                row = numbers.index(None)
+                where = f"{self.place(self.rows - len(labels) + row)}, dataset {self._roles.label!r}"
+                raise InputError(f"{where}: {quoted(written[row])} is not a number, as --task number needs")
+            labels = np.array(numbers)
+        return cells.blanked(labels, unknown).astype(float)
 
 
-def _is_column(array: Array) -> bool:
-    plain = array.dtype.kind in "biufSUM" or "vlen" in (array.dtype.metadata or ())
-    return plain and 0 < array.width <= _KEPT_WIDTH
+def _distinct(column: np.ndarray) -> tuple[list[str], np.ndarray]:
+    spellings, indices = np.unique(as_text(column) if column.dtype == object else column, return_inverse=True)
+    return as_text(spellings), indices
 
 
 def _column_names(dataset: str, array: Array) -> list[str]:
@@ -159,19 +182,14 @@ def _block_rows(features: Array, width: int) -> int:
     return max(1, rows // features.chunk_rows) * features.chunk_rows
 
 
-def _for_new_rows(arrays: dict[str, Array], options: DataOptions, schema: Schema) -> DataOptions:
-    """New rows need not have a label, nor the id that the pool had."""
-    features = options.features or (schema.datasets if set(schema.datasets) <= set(arrays) else ())
-    label = next((name for name in (schema.label, "y") if name in arrays and arrays[name].width == 1), "")
-    id = options.id or (schema.id if schema.id in arrays else None)
-    return replace(options, features=tuple(features), label=label, id=id, show=None)
-
-
-def _by_position(schema: Schema, width: int, file: str) -> list[Column]:
+def _by_position(schema: Schema, width: int, matrix_columns: int, file: str) -> list[Column]:
     """An array has no column names, so it must have exactly the columns that were learnt from."""
-    if any(column.kind != NUMBER for column in schema.learnt):
+    columns = [column for column in schema.columns if column.kind != KEPT]
+    numbers = [column for column in columns if column.kind == NUMBER]
+    if schema.wide or schema.texts or any(column.kind in (CATEGORY, DATE) for column in columns):
         raise InputError(f"{file} is an array, but the run learnt from text or dates. Give the new rows as a table.")
-    for columns in ([column for column in schema.columns if column.kind != KEPT], schema.learnt):
-        if len(columns) == width:
-            return columns
-    raise InputError(f"{file} has {width:,} columns, but the run learnt from {len(schema.learnt):,}")
+    for candidates in (columns, numbers, schema.columns) if matrix_columns == schema.matrix_columns else ():
+        if len(candidates) == width:
+            return candidates
+    learnt = len(numbers) + schema.matrix_columns
+    raise InputError(f"{file} has {width + matrix_columns:,} columns, but the run learnt from {learnt:,}")

@@ -1,5 +1,8 @@
 """Between Arrow and NumPy, through buffers: Arrow's own conversions import pandas wherever it is installed."""
 
+from collections.abc import Collection
+from contextlib import suppress
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -25,6 +28,46 @@ def matrix(columns: list[pa.Array]) -> np.ndarray:
 
 def is_numeric(column: pa.Array) -> bool:
     return pa.types.is_floating(column.type) or pa.types.is_integer(column.type) or pa.types.is_decimal(column.type)
+
+
+def is_list(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind))
+
+
+def has_long_numbers(column: pa.Array) -> bool:
+    """Whether the column has digits that are exact in it, and would not be in float32."""
+    if pa.types.is_integer(column.type) and column.type.bit_width > 16:
+        return any(abs(end or 0) > 2**24 for end in pc.min_max(column).as_py().values())
+    return bool(pa.types.is_decimal(column.type))
+
+
+def as_floats(column: pa.Array, decimal: str | None, nulls: Collection[str]) -> pa.Array | None:
+    """The column as floats, if its cells are bare numbers or among the `nulls`."""
+    if column.type in (pa.float64(), pa.float32()):
+        return column
+    if is_numeric(column):
+        return column.cast(pa.float64(), safe=False)
+    if decimal == ",":
+        if pc.any(pc.match_substring(column, ".")).as_py():
+            return None
+        column = pc.replace_substring(column, ",", ".")
+    with suppress(pa.ArrowInvalid):
+        return column.cast(pa.float64())
+    with suppress(pa.ArrowInvalid):
+        return without(pc.ascii_trim_whitespace(column), nulls).cast(pa.float64())
+    return None
+
+
+def without(strings: pa.Array, cells: Collection[str]) -> pa.Array:
+    """The strings, with null for these cells, in any letter case and between any spaces."""
+    unwanted = from_cells([cell.strip().lower() for cell in cells])
+    found = pc.is_in(pc.utf8_lower(pc.utf8_trim_whitespace(strings)), unwanted)
+    return pc.if_else(found, pa.nulls(len(strings), strings.type), strings)
+
+
+def joined(columns: list[pa.Array], between: str) -> Text:
+    """Each row's cells as one text."""
+    return packed(pc.binary_join_element_wise(*map(as_strings, columns), from_cells([between])[0]))
 
 
 def as_strings(column: pa.Array) -> pa.Array:

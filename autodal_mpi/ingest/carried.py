@@ -1,7 +1,7 @@
 """Columns on their way into a pool file that stay in input order: ids, kept columns and original text."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -30,6 +30,13 @@ class Carried:
         self.parts.append(self._scratch.put(cells))
         self._size += len(cells)
 
+    def texts(self) -> Iterator[Text]:
+        """The cells again, as they were added."""
+        size = 0
+        for ends, part in zip(self._ends, self.parts, strict=True):
+            yield Text(np.diff(ends.read(), prepend=size), part.read())
+            size += part.shape[0]
+
     def layout(self, name: str) -> DatasetShapes:
         if not self._ends:
             dtype = np.result_type(*{part.dtype for part in self.parts})
@@ -42,6 +49,29 @@ class Carried:
         if self._ends:
             datasets[f"{name}/start"].write(0, np.zeros(1))
             datasets[f"{name}/start"].fill((ends.read() for ends in self._ends), start=1)
+
+
+class WrittenNumbers:
+    """One line for each row, with the text of those numbers that came as text. Which columns do can change."""
+
+    def __init__(self, scratch: Scratch) -> None:
+        self.lines = Carried(scratch)
+        self._stretches: list[tuple[int, list[str]]] = []
+        self._rows = 0  # that have a line
+
+    def add(self, rows: np.ndarray, written: tuple[list[str], Text] | None) -> None:
+        names = written[0] if written else []
+        if not self._stretches or self._stretches[-1][1] != names:
+            self._stretches.append((int(rows[0]), names))
+        if written:
+            for start in range(self._rows, rows[0], _MERGE_ROWS):
+                self.lines.add(Text(np.zeros(min(_MERGE_ROWS, rows[0] - start), int), np.empty(0, np.uint8)))
+            self.lines.add(written[1])
+            self._rows = int(rows[-1]) + 1
+
+    def stretches(self) -> list[tuple[int, list[str]]]:
+        """The first row of each stretch, and the columns in its lines. Rows after the last line have no columns."""
+        return self._stretches if self._rows else []
 
 
 class IdIndex:

@@ -1,149 +1,190 @@
 """One column of a table: deciding what it holds, and turning its cells into numbers."""
 
-import math
-from collections import Counter
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from autodal_mpi.errors import InputError
-from autodal_mpi.ingest import arrow, cells
-from autodal_mpi.storage.schema import CATEGORY, DATE, KEPT, NUMBER, OTHER, UNUSED, Column
+from autodal_mpi.ingest import arrow, cells, dates, units
+from autodal_mpi.ingest.words import Words
+from autodal_mpi.storage.schema import CATEGORY, DATE, KEPT, NUMBER, TEXT, UNUSED, WIDE, Column
 from autodal_mpi.storage.text import quoted
 
-MOST_CATEGORIES = 64
-_FREE_TEXT = 10_000  # different values
 _SAMPLE = 2_000
+# Measurements that are no single number: 120/80, 5'11", 1h 30m, 30x40, <0.5
+_COMPOUND = re.compile(
+    r"\d{2,3} ?/ ?\d{2,3}( ?mmhg)?"
+    r"|(\d[\d.]* ?(days?|[dhms]|hrs?|min|sec|ft|in|lbs?|oz|st|['\"°′″]) ?){1,3}[\d:.]*[nsew]?"
+    r"|\d[\d.]*( ?[x×] ?\d[\d.]*){1,2} ?[a-z]{0,2}|[<>~≤≥]=? ?-?\d[\d.,]*",
+    re.I,
+)
 
 
-def kind_of(counts: dict[str, int]) -> str | None:
-    """What a column with these folded cells holds. Stray words do not make numbers text: they are errors."""
-    present = {cell: count for cell, count in counts.items() if cell not in cells.NO_NUMBER}
+@dataclass
+class Notation:
+    """How a file writes its cells."""
+
+    decimal: str | None = None
+    dates: str | None = None  # the order that another column shows
+    missing: tuple[str, ...] = ()
+
+
+def kind_of(counts: Mapping[str, int]) -> tuple[str | None, str | None]:
+    """What a column with these cells holds, and in which unit. Stray words among numbers are errors, not text."""
+    present = {cell: count for cell, count in counts.items() if cells.folded(cell) not in cells.NO_NUMBER}
     if not present:
-        return None
-    for kind, fits in ((NUMBER, cells.is_number), (DATE, cells.is_date)):
-        fitting = [count for cell, count in present.items() if fits(cell)]
+        return None, None
+    for kind, fits in ((NUMBER, cells.is_number), (DATE, dates.is_date)):
+        fitting = [count for cell, count in present.items() if fits(cells.folded(cell))]
         if 2 * sum(fitting) >= sum(present.values()) or len(fitting) > max(4, len(present) / 2):
-            return kind
-    return NUMBER if sum(map(cells.has_unit, present)) > max(20, 0.9 * len(present)) else CATEGORY
+            return kind, units.unit_of(present) if kind == NUMBER and len(fitting) < len(present) else None
+    unit = units.unit_of(present)
+    return NUMBER if unit else CATEGORY, unit
 
 
 class Converter:
-    def __init__(self, column: Column, kind: str | None, chosen: bool, place: Callable[[int], str]) -> None:
-        """`kind` is None until a cell shows it. A column that the user has `chosen` is never set aside."""
-        self.column, self.kind, self.chosen, self._place = column, kind, chosen, place
-        self.plain = True  # a parser could have read the last cells as numbers
-        self._codes: dict[str, int] = {}
-        self._first_rows: dict[str, int] = {}
-        self._counts: Counter[str] = Counter()
+    """Takes a column block by block. `kind` is NUMBER, DATE, CATEGORY or TEXT, or None until a cell shows it."""
 
-    def convert(self, data: pa.Array, first_row: int, decimal: str | None) -> pa.Array:
-        """Numbers, seconds, or a code for each category. A missing cell is null or NaN."""
-        if self.kind in (None, NUMBER) and (numbers := _plain_numbers(data, decimal)) is not None:
+    def __init__(self, column: Column, place: Callable[[int], str], chosen: bool = False, words: bool = False) -> None:
+        """A column that the user has `chosen` is never set aside. It holds `words`, however its cells look."""
+        self.column, self.chosen, self._declared, self._place = column, chosen, words, place
+        self.kind: str | None = CATEGORY if words else None
+        self.words = Words(column, endless=False)
+        self.plain = True  # a parser that reads the cells as numbers loses nothing of them
+        self.clock: np.ndarray | None = None  # the last dates, on their own clocks
+        self._century: dates.Century | None = dates.Century()
+        self._cycles = dates.Cycles()
+
+    @classmethod
+    def following(cls, column: Column, place: Callable[[int], str]) -> "Converter":
+        """For a column whose kind is settled."""
+        converter = cls(column, place, chosen=True)
+        converter.kind = CATEGORY if column.kind == WIDE else column.kind
+        converter.words, converter._century = Words(column, endless=True), None
+        return converter
+
+    def convert(self, data: pa.Array, first_row: int, notation: Notation) -> pa.Array:
+        """Numbers, seconds, a code for each category, or the length of free text. A missing cell is null or NaN."""
+        if self.kind is None and self.column.kept and _are_codes(data):
+            self.kind, self._declared = CATEGORY, True
+        if self.kind not in (None, NUMBER):
+            data = arrow.as_strings(data)
+        if self.kind == TEXT or self.words.full:
+            lengths = arrow.packed(data).lengths
+            return arrow.from_numbers(np.where(lengths, lengths, np.nan))
+        if not arrow.is_numeric(data):
+            data = arrow.without(data, notation.missing) if notation.missing else data
+            self.plain = self.plain and self.kind in (None, NUMBER) and _are_plain(data[:_SAMPLE], notation.decimal)
+        values = self._quickly(data, notation.decimal)
+        if values is None:
+            values = self._cell_by_cell(arrow.as_strings(data), first_row, notation)
+        if self.clock is not None:
+            self._cycles.add(self.clock)
+        if self.kind in (None, NUMBER) and notation.missing:
+            return arrow.from_numbers(cells.blanked(arrow.matrix([values])[:, 0], notation.missing, notation.decimal))
+        return values
+
+    def finish(self) -> None:
+        """Decide what becomes of the column, now that all of it has been seen."""
+        if self.column.kind == UNUSED:
+            return
+        if self.kind == DATE:
+            self.column.kind, self.column.cycles = DATE, self._cycles.found()
+        elif self.kind == CATEGORY:
+            self.words.decide(self.chosen, self._declared and not self.chosen)
+            if not (self.chosen or self._declared):
+                self._refuse_hidden_numbers()
+        elif self.kind == NUMBER:
+            self.column.kept = False
+
+    def _quickly(self, data: pa.Array, decimal: str | None) -> pa.Array | None:
+        """The column's values, if Arrow can make them."""
+        if self.kind in (None, NUMBER) and (numbers := arrow.as_floats(data, decimal, cells.NULLS)) is not None:
             if self.kind or not np.isnan(arrow.matrix([numbers])).all():
                 self.kind = NUMBER
             return numbers
-        if self.kind == KEPT:
-            return pa.nulls(len(data), pa.float32())
-        data = arrow.as_strings(data)
         if self.kind == DATE:
             with suppress(pa.ArrowInvalid):
-                return arrow.from_numbers(arrow.matrix([data.cast(pa.timestamp("us")).cast(pa.int64())])[:, 0] / 1e6)
-        spellings, indices = arrow.distinct(data)
+                self.clock = arrow.matrix([data.cast(pa.timestamp("us")).cast(pa.int64())])[:, 0] / 1e6
+                return arrow.from_numbers(self.clock)
+        return None
+
+    def _cell_by_cell(self, data: pa.Array, first_row: int, notation: Notation) -> pa.Array:
+        column, (spellings, indices) = self.column, arrow.distinct(data)
         counts = np.bincount(indices).tolist()
         if self.kind is None:
-            sample: Counter[str] = Counter()
-            for spelling, count in zip(spellings[:_SAMPLE], counts, strict=False):
-                sample[cells.folded(spelling)] += count
-            self.kind = kind_of(sample)
+            self.kind, column.unit = kind_of(dict(zip(spellings[:_SAMPLE], counts, strict=False)))
+        values: list
         if self.kind == NUMBER:
-            values = [cells.number_in(spelling, decimal) for spelling in spellings]
-            self.plain = all(map(cells.is_plain, spellings[:_SAMPLE]))
+            values = [units.number_with_unit(spelling, notation.decimal, column.unit) for spelling in spellings]
         elif self.kind == DATE:
-            self.column.dates = self.column.dates or cells.date_order(spellings)
-            values = [cells.seconds_in(spelling, self.column.dates) for spelling in spellings]
+            column.dates = column.dates or dates.date_order(spellings) or notation.dates
+            if self._century:
+                self._century.add(spellings)
+                column.first_year = self._century.first_year
+            values = [dates.seconds_in(spelling, column.dates, column.first_year) for spelling in spellings]
         else:
             rows = first_row + np.unique(indices, return_index=True)[1]
-            values = list(map(self._code, spellings, counts, rows.tolist()))
+            values = list(map(self.words.code, spellings, counts, rows.tolist()))
         if None in values:
             index = values.index(None)
-            raise self._stray(spellings[index], first_row + int(np.argmax(indices == index)), self.kind, decimal)
-        return arrow.from_numbers(np.array(values, np.float32 if self.kind == CATEGORY else float)[indices])
+            row = first_row + int(np.argmax(indices == index))
+            raise self._stray(spellings[index], row, self.kind, notation.decimal)
+        converted = np.array(values, np.float32 if self.kind == CATEGORY else float)[indices]
+        if self.kind == DATE:
+            converted, self.clock = converted.T
+        return arrow.from_numbers(converted)
 
-    def finish(self) -> None:
-        column = self.column
-        if self.kind == CATEGORY:
-            self._choose_categories()
-        elif self.kind == KEPT:
-            column.kind, column.note = KEPT, f"more than {_FREE_TEXT:,} different values"
-        elif self.kind == DATE:
-            column.kind = DATE
-
-    def positions(self) -> np.ndarray:
-        """For each code that `convert` gave, the position among the column's categories."""
-        known = {category: position for position, category in enumerate(self.column.categories)}
-        if self.column.categories == ("no", "yes"):
-            known |= {spelling: known[answer] for spelling, answer in cells.YES_NO.items()}
-        return np.array([*(known.get(cell, OTHER) for cell in self._codes), np.nan], np.float32)
-
-    def unseen(self) -> list[str]:
-        return [cell for cell, position in zip(self._codes, self.positions(), strict=False) if position == OTHER]
-
-    def _code(self, spelling: str, count: int, row: int) -> float:
-        cell = cells.folded(spelling)
-        if cell in cells.MISSING or self.kind == KEPT:
-            return math.nan
-        cell = cells.whole_number(cell)
-        self._counts[cell] += count
-        self._first_rows.setdefault(cell, row)
-        if len(self._counts) > _FREE_TEXT and not self.chosen:
-            self.kind = KEPT
-        return self._codes.setdefault(cell, len(self._codes))
-
-    def _choose_categories(self) -> None:
-        column, counts = self.column, self._counts
-        if not self.chosen and (kind := kind_of(counts)) in (NUMBER, DATE):  # words came first, then numbers
-            word = next(cell for cell in counts if kind_of({cell: 1}) == CATEGORY)
-            raise self._stray(word, self._first_rows[word], kind, None)
-        if counts and set(counts) <= set(cells.YES_NO):
-            answers: Counter[str] = Counter()
-            for cell, count in counts.items():
-                answers[cells.YES_NO[cell]] += count
-            counts = answers if len(answers) == 2 else counts
-        common = sorted(counts, key=lambda cell: (-counts[cell], cell))[:MOST_CATEGORIES]
-        if not self.chosen and (len(counts) > max(20, counts.total() / 2) or len(counts) == counts.total() >= 8):
-            column.kind, column.note = KEPT, "text that differs in most rows"
-        elif len(counts) == 1 and not column.missing:
-            column.kind, column.note = UNUSED, "the same in every row"
-        elif counts:
-            column.kind, column.categories = CATEGORY, tuple(sorted(common))
-            column.fill = float(column.categories.index(common[0]))
-            if len(counts) > len(common):
-                column.note = f"{len(counts) - len(common):,} rarer ones count as none of these"
+    def _refuse_hidden_numbers(self) -> None:
+        """Measurements must not pass for words, as when a word comes before the numbers."""
+        words, name = self.words, quoted(self.column.name)
+        kind, unit = kind_of(dict(words.counts.most_common(_SAMPLE)))
+        if kind in (NUMBER, DATE) and not unit:
+            word = next((cell for cell in words.counts if kind_of({cell: 1})[0] != kind), next(iter(words.counts)))
+            raise self._stray(word, words.first_rows[word], kind, None)
+        compound = [cell for cell in words.sample if _COMPOUND.fullmatch(cell)]
+        if self.column.kind in (KEPT, WIDE) and (unit or len(compound) > 0.9 * len(words.sample)):
+            cell = (compound or words.sample)[0]
+            raise InputError(
+                f"{self._place(words.first_rows[cells.whole_number(cells.folded(cell))])}, column {name}: "
+                f"{quoted(cell)} is not one number, and the column holds measurements. Give each number a column of "
+                f"its own. If the column holds categories, pass --text {name}; to carry it along unused, --keep {name}."
+            )
 
     def _stray(self, cell: str, row: int, kind: str | None, decimal: str | None) -> InputError:
-        name = quoted(self.column.name)
+        name, (number, unit) = quoted(self.column.name), units.split_unit(cell)
         problem = (
-            f"is not a {kind}, and the column holds {kind}s. Correct the cell or leave it empty. "
+            f"is not a {kind}, and the column holds {kind}s. Correct the cell, or name it in --missing. "
             f"If the column holds categories, pass --text {name}; to carry it along unused, --keep {name}."
         )
-        if kind == NUMBER and cells.is_number(cell):
+        if kind == NUMBER and unit and self.column.unit not in (None, unit):
+            problem = (
+                f"is not in {quoted(self.column.unit)}, as the column's other numbers are. Use one unit throughout. "
+                f"If the column holds categories, pass --text {name}."
+            )
+        elif kind == NUMBER and cells.is_number(number if self.column.unit else cell):
             problem = f"does not have the file's decimal mark, {decimal!r}" if decimal else "has an unclear comma"
             problem += ". Use one mark throughout, and name it with --decimal . or --decimal ,"
-        elif kind == DATE and any(cells.seconds_in(cell, order) is not None for order in ("dmy", "mdy")):
+        elif kind == DATE and any(dates.seconds_in(cell, order) for order in ("dmy", "mdy")):
             problem = "could have the day or the month first. Use one order, and pass --dates dmy or --dates mdy."
         return InputError(f"{self._place(row)}, column {name}: {quoted(cell.strip())} {problem}")
 
 
-def _plain_numbers(data: pa.Array, decimal: str | None) -> pa.Array | None:
-    """The column as floats, if Arrow can make them."""
-    if decimal == "," and not arrow.is_numeric(data):
-        return None
-    if data.type not in (pa.float64(), pa.float32()):
-        try:
-            data = data.cast(pa.float64(), safe=False)
-        except pa.ArrowInvalid:
-            return None
-    return data
+def _are_plain(data: pa.Array, decimal: str | None) -> bool:
+    """Whether these are bare numbers, with no leading zero and no more digits before the mark than float32 holds."""
+    number = rf"-?(0|[1-9]\d{{0,6}})?([{decimal or '.'}]\d*)?(e[-+]?\d+)?"
+    pattern = rf"^ *({number}|{'|'.join(map(re.escape, cells.NO_NUMBER))}) *$"
+    return pc.all(pc.match_substring_regex(data, pattern, ignore_case=True)).as_py() is not False
+
+
+def _are_codes(data: pa.Array) -> bool:
+    """Whether a column that is named like an id has cells, and they are not fractions, as a current I_d has."""
+    sample = [cells.whole_number(cells.folded(cell)) for cell in arrow.as_strings(data[:_SAMPLE]).to_pylist()]
+    present = [cell for cell in sample if cell not in cells.MISSING]
+    fractions = [cell for cell in present if re.fullmatch(r"-\d*[.,]\d+|0?[.,]\d+|\d+[.,]\d{4,}", cell)]
+    return bool(present) and not (fractions and all(map(cells.is_number, present)))

@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import re
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from pyarrow import csv
 
 from autodal_mpi.errors import InputError
 from autodal_mpi.ingest import arrow, grid
-from autodal_mpi.ingest.cells import NO_NUMBER
+from autodal_mpi.ingest.cells import NULLS
 from autodal_mpi.ingest.streaming import map_ahead
 from autodal_mpi.ingest.table import Hints, OpenTable, Part
 from autodal_mpi.storage import limits
@@ -24,30 +25,34 @@ from autodal_mpi.storage.options import DataOptions
 
 FIRST_CHUNK_BYTES = 1 << 19
 CHUNK_BYTES = 8 << 20
-_NULLS = sorted({space + case(cell) for cell in NO_NUMBER for case in (str.lower, str.upper) for space in ("", " ")})
-_NULLS += ["NaN", "None"]
+VERBATIM_BYTES = 8 << 20  # a file up to this size is parsed as text alone, so that every cell is known as written
 
 
-def open_delimited(path: str, options: DataOptions, expected: Sequence[str]) -> OpenTable:
-    file = str(path)
+def open_delimited(path: str, options: DataOptions, expected: Sequence[str], quotes_after_spaces: bool) -> OpenTable:
+    file, encoding = str(path), codecs.lookup(options.encoding).name.removesuffix("-sig")  # a mark is dropped anyway
     lines_read: list[str] = []
     with grid.unpacked(path) as streams:
-        lines = grid.text_lines(*streams, options.encoding, file)
+        lines = grid.text_lines(*streams, encoding, file)
         sample = grid.first_lines(lines)
         delimiter = grid.delimiter_of(sample)
         head = grid.head_of(grid.delimited_rows(_noting(chain(sample, lines), lines_read), delimiter, file))
     header = grid.find_header(head, file, options, expected)
     above: list[str] = []
     deque(islice(grid.delimited_rows(_noting(iter(lines_read), above), delimiter, file), header.row), 0)
-    parser = _Parser(delimiter, header.columns)
+    parser = _Parser(
+        delimiter,
+        header.columns,
+        quotes_after_spaces and delimiter != " " and any(f"{delimiter} " in line for line in lines_read),
+    )
 
     def parts(hints: Hints) -> Iterator[Part]:
         size, row = os.path.getsize(path), header.row
         with grid.unpacked(path) as (stream, raw):
-            if codecs.lookup(options.encoding).name not in ("utf-8", "utf-8-sig"):
-                stream = pa.transcoding_input_stream(pa.input_stream(stream), options.encoding, "utf-8")
+            if encoding != "utf-8":
+                stream = pa.transcoding_input_stream(pa.input_stream(stream), encoding, "utf-8")
             stream.read(len("".join(above).encode()))
-            jobs = ((chunk, hints.numeric, hints.decimal or ".") for chunk in _chunks(stream, file, size))
+            chunks, large = _chunks(stream, file, size), size > VERBATIM_BYTES
+            jobs = ((chunk, hints.numeric if large else set(), hints.decimal or ".") for chunk in chunks)
             for parsed in map_ahead(lambda job: parser.parse(*job), jobs):
                 if parsed.fault:
                     raise parsed.fault(f"{file}, row {row + parsed.rows}")
@@ -108,8 +113,19 @@ class _Parsed:
 class _Parser:
     delimiter: str
     columns: list[str]
+    spaced: bool  # a space may follow the separator
 
     def parse(self, chunk: memoryview, numeric: set[str], decimal: str) -> _Parsed:
+        return self._parse(self._closed_up(chunk) if self.spaced else chunk, numeric, decimal)
+
+    def _closed_up(self, chunk: memoryview) -> memoryview:
+        """Without spaces before an opening quote, which Arrow would take for part of a cell."""
+        data, mark = chunk.tobytes(), re.escape(self.delimiter.encode())
+        if not re.search(mark + rb' +"', data):
+            return chunk
+        return memoryview(re.sub(rb'(^|[\r\n%s]) *("[^"]*(?:""[^"]*)*")' % mark, rb"\1\2", data))
+
+    def _parse(self, chunk: memoryview, numeric: set[str], decimal: str) -> _Parsed:
         odd: list[csv.InvalidRow] = []
         try:
             columns = self._read(chunk, numeric, decimal, odd)
@@ -119,7 +135,7 @@ class _Parser:
                 fault = partial(grid.ragged, text=row.text, count=row.actual_columns, columns=self.columns)
                 return _Parsed([], np.empty(0), row.number, fault)
             if numeric:  # as text, each cell gets a closer look
-                return self.parse(chunk, set(), decimal)
+                return self._parse(chunk, set(), decimal)
             str(chunk, "utf-8")
             raise
         rows = len(columns[0]) + len(odd)
@@ -152,7 +168,7 @@ class _Parser:
             ),
             csv.ConvertOptions(
                 column_types={name: number if name in numeric else text for name in self.columns},
-                null_values=_NULLS,
+                null_values=NULLS,
                 decimal_point=decimal,
             ),
         )

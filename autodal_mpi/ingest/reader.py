@@ -4,18 +4,34 @@ import re
 import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from enum import Enum
 
 import numpy as np
 
 from autodal_mpi.errors import InputError
+from autodal_mpi.ingest.cells import whole_number
 from autodal_mpi.ingest.ranges import Ranges
+from autodal_mpi.storage.digests import hashes
 from autodal_mpi.storage.options import DataOptions
-from autodal_mpi.storage.schema import UNUSED, Column, Schema
+from autodal_mpi.storage.schema import KEPT, UNUSED, Column, Schema
 from autodal_mpi.storage.text import Text, listed, quoted
 
 BLOCK_CELLS = 1 << 22
 _LABEL_LIKE = {"labels", "class", "classes", "classlabel", "target", "targets"}
+
+
+class Purpose(Enum):
+    """Why data is read. All but the first follow the schema of an earlier import."""
+
+    IMPORT = "import"
+    IMPORT_AGAIN = "import again"
+    PREDICT = "predict"
+    SCORE = "score"
+
+    @property
+    def new_rows(self) -> bool:
+        return self in (Purpose.PREDICT, Purpose.SCORE)
 
 
 @dataclass
@@ -25,6 +41,11 @@ class Block:
     ids: Text | None = None
     carried: dict[str, Text | np.ndarray] = field(default_factory=dict)  # by column name, as the input had them
     shown: np.ndarray | None = None
+    outcomes: np.ndarray | None = None  # in place of labels, if the task is "number"
+    groups: np.ndarray | None = None
+    sparse: Text | None = None  # each row's non-zeros, as the pool stores them
+    clocks: dict[str, np.ndarray] = field(default_factory=dict)  # for each column of dates, seconds in local time
+    written: tuple[list[str], Text] | None = None  # columns of numbers, and each row's cells in them as one line
     share: float = 0.0  # of the whole input, for the progress bar
 
 
@@ -34,28 +55,40 @@ class DataReader:
     schema: Schema
     inputs: list[Column]  # the columns that may become features
 
-    def __init__(self) -> None:
-        self.rows = 0
+    def __init__(self, purpose: Purpose) -> None:
+        self.purpose, self.rows = purpose, 0
         self._marks: list[tuple[int, str, int]] = []  # a row, its file and its number there; later rows count on
 
     def blocks(self) -> Iterator[Block]:
         raise NotImplementedError
 
+    def watch(self, values: np.ndarray, labelled: np.ndarray) -> None:
+        """Hear which rows of a block turned out to have a label."""
+
     def finish(self, ranges: Ranges) -> None:
         """Decide what becomes of each column, now that all of it has been seen."""
+        shaped = self.schema.shape and (ranges.missing < ranges.rows).any()  # then every position must stay
         for position, column in enumerate(self.inputs):
             column.missing = int(ranges.missing[position])
-            if column.missing == ranges.rows:
-                column.kind, column.note, self.schema.shape = UNUSED, "empty", None
+            if column.missing == ranges.rows and not shaped:
+                column.kind, column.note = UNUSED, "empty"
 
     def recode(self, values: np.ndarray) -> np.ndarray:
         """Turn values of the `inputs` into what `Schema.encode` takes."""
-        positions = self.positions(self.schema.learnt)
+        positions = self.positions(self.schema.learnt + self.schema.wide)
         return values if positions == list(range(values.shape[1])) else values.take(positions, 1)
 
     def positions(self, columns: list[Column]) -> list[int]:
         positions = {column.name: position for position, column in enumerate(self.inputs)}
         return [positions[column.name] for column in columns]
+
+    def group_keys(self, spellings: list[str], indices: np.ndarray) -> np.ndarray:
+        """A hash of each group's name, for the rows last counted."""
+        names = [whole_number(spelling.strip()) for spelling in spellings]
+        if "" in names:
+            row = self.rows - len(indices) + int(np.argmax(indices == names.index("")))
+            raise InputError(f"{self.place(row)}, column {self.schema.group!r}: the group is missing")
+        return hashes(names).view(np.int64)[indices]
 
     def count(self, file: str, numbers: np.ndarray) -> None:
         """Note the numbers by which `file` knows the next rows."""
@@ -128,15 +161,33 @@ class Names:
         return None
 
 
+def label_of_new_rows(names: Names, options: DataOptions, usual: str | None) -> str:
+    if options.label:
+        return names.require(options.label, "named by --label")
+    return names.get(*filter(None, [usual, "label"])) or names.require(usual or "label", "the true labels; see --label")
+
+
+def without_lost_columns(schema: Schema, names: Names) -> Schema:
+    """A copy of the schema for importing again. Columns that were only carried along may since have been deleted."""
+    lost = {column.name for column in schema.columns if column.kind == KEPT and not names.get(column.name)}
+    columns = [replace(column, kind=UNUSED) if column.name in lost else column for column in schema.columns]
+    return replace(schema, columns=columns, notes=[*schema.notes])
+
+
 def check_roles(
-    label: str | None, id: str | None, features: Sequence[str], keep: Sequence[str], shown: Sequence[str]
+    label: str | None,
+    id: str | None,
+    features: Sequence[str],
+    keep: Sequence[str],
+    shown: Sequence[str],
+    group: str | None,
 ) -> None:
     """Refuse to give one column two jobs. Above all, labels must not reach the learner as features."""
-    jobs = {"the label": [label], "--id": [id], "--features": features, "--keep": keep}
+    jobs = {"the label": [label], "--id": [id], "--features": features, "--group": [group], "--keep": keep}
     if label in shown:
         raise InputError(f"{label!r} cannot serve as both the label and --show")
     seen: dict[str, str] = {}
     for job, names in jobs.items():
         for name in filter(None, names):
-            if seen.setdefault(name, job) != job and (seen[name], job) != ("--id", "--keep"):
+            if seen.setdefault(name, job) != job and not (job == "--keep" and seen[name] in ("--id", "--group")):
                 raise InputError(f"{quoted(name)} cannot serve as both {seen[name]} and {job}")

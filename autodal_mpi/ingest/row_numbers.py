@@ -5,7 +5,22 @@ import re
 import numpy as np
 
 _ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|uuid|guid)|id[\W_].*|row_?id|__index_level_\d+__)|.*[a-z]I[dD]")
-_COUNTER_NAME = re.compile(r"(.*[\W_])?(index|idx|row|n[or]\.?|num|number|key|serial)|#|(unnamed: |column )\d+", re.I)
+_RECORDS = (
+    "row line record entry item case sample subject patient customer client member employee student user account order "
+    "invoice ticket receipt transaction policy claim serial sequence seq reference ref file phone card id obs run test"
+)
+_COUNTER_NAME = re.compile(
+    rf"(.*[\W_])?(idx|row|n[or]\.?|key|serial)|#|(unnamed: |column )\d+|"
+    rf"((.*[\W_])?({'|'.join(_RECORDS.split())})[\W_]?)?(index|num|number)",
+    re.I,
+)
+# A sweep over one of these has whole numbers that never repeat, too.
+_QUANTITIES = (
+    "reynolds rayleigh prandtl mach peclet nusselt atomic mass wave age year day hour minute second time temperature "
+    "pressure speed velocity rpm frequency wavelength angle length width height depth distance altitude size area "
+    "volume weight dose price cost amount income salary score count load power energy voltage duration"
+)
+_QUANTITY_NAME = re.compile(rf"(.*[\W_])?({'|'.join(_QUANTITIES.split())})s?([\W_].*|number)?|re|[xyzt]", re.I)
 _SAMPLE_ROWS = 16_384
 _REPEATS = 0.05  # a table may hold some rows twice
 _TIMESTAMPS = 1e8  # whole numbers from here up may be seconds since 1970
@@ -31,16 +46,13 @@ class Suspect:
 
     def counts_rows(self) -> bool:
         rows, repeats = len(self._sample), self._repeats()
-        if rows < 2 or repeats > _REPEATS * rows:
+        if rows < 2 or _QUANTITY_NAME.fullmatch(self._name) or repeats > _REPEATS * rows:
             return False
         high = np.nanmax(self._sample)
         span = high - np.nanmin(self._sample) + 1
         by_chance = rows**2 / (2 * span)  # the repeats that measurements this close together would have
         crowded = (rows >= 8 and span == rows - repeats) or by_chance > 10 + 5 * repeats
         return bool(_COUNTER_NAME.fullmatch(self._name) or (crowded and high < _TIMESTAMPS))
-
-    def never_repeats(self) -> bool:
-        return len(self._sample) >= 20 and not self._repeats()
 
     def _repeats(self) -> int:
         return len(self._sample) - len(np.unique(self._sample))

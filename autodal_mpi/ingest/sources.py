@@ -12,7 +12,7 @@ import numpy as np
 from autodal_mpi.errors import AutodalError, InputError
 from autodal_mpi.storage.pool_file import is_pool
 
-Source = Any  # a path, an array, a mapping of names to arrays, or a data frame
+Source = Any  # a path, an array, a mapping of names to arrays, a data frame, or a list of texts
 
 _SUFFIXES = {
     "hdf5": (".h5", ".hdf5", ".hdf", ".he5"),
@@ -29,7 +29,8 @@ _SUFFIXES = {
 
 def format_of(source: Source) -> str:
     if not isinstance(source, str | os.PathLike):
-        return "frame" if hasattr(source, "columns") and not isinstance(source, np.ndarray | Mapping) else "mapping"
+        data = source.get("X") if isinstance(source, Mapping) else source
+        return "frame" if is_frame(data) or _is_texts(data) else "mapping"
     path = Path(source)
     if not path.is_file():
         cause = "is a folder: name the files in it" if path.is_dir() else "is not a regular file"
@@ -45,6 +46,20 @@ def format_of(source: Source) -> str:
     if form == "other":
         raise InputError(f"{path}: autodal reads CSV, TSV, xlsx, ARFF, Parquet, HDF5, MATLAB, NPY and NPZ files")
     return form
+
+
+def is_frame(data: object) -> bool:
+    return hasattr(data, "columns") and not isinstance(data, np.ndarray | Mapping)
+
+
+def _is_texts(data: Any) -> bool:
+    """Whether this is a list, an array or a series with one string for each row."""
+    if not isinstance(data, list | tuple):
+        shape = getattr(data, "shape", ())
+        if not shape or shape[1:] not in ((), (1,)) or getattr(data.dtype, "kind", "O") not in "OUT":
+            return False
+        data = np.asarray(data).ravel()
+    return isinstance(next((cell for cell in data if isinstance(cell, str) or np.ndim(cell)), None), str)
 
 
 def name_of(source: Source) -> str:

@@ -23,12 +23,25 @@ class Hints:
 
 
 @dataclass
+class Roles:
+    """What the source itself says about its columns."""
+
+    id: str | None = None
+    label: str | None = None
+    kept: list[str] = field(default_factory=list)
+    text: list[str] = field(default_factory=list)
+    categorical: set[str] = field(default_factory=set)
+
+
+@dataclass
 class OpenTable:
     file: str
     columns: list[str]
     parts: Callable[[Hints], Iterator[Part]]
     unit: str = "row"  # what the numbers of a part count
     notes: list[str] = field(default_factory=list)
-    categorical: set[str] = field(default_factory=set)  # columns that the file itself declares to be so
+    roles: Roles = field(default_factory=Roles)
     vectors: dict[str, list[str]] = field(default_factory=dict)  # columns of lists, and the columns made of each
+    shapes: dict[str, tuple[int, ...]] = field(default_factory=dict)  # of a cell in each column of lists
+    machine_numbers: bool = False  # its numbers come with a decimal point, however the user sees them
     european: bool = False  # separated by semicolons, so that 1.234 may well be a thousand and more

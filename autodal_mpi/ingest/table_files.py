@@ -3,39 +3,57 @@
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, compress, islice
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from autodal_mpi.errors import InputError
 from autodal_mpi.ingest import arrow, grid
 from autodal_mpi.ingest.delimited import open_delimited
-from autodal_mpi.ingest.reader import BLOCK_CELLS
+from autodal_mpi.ingest.frames import frame_table
+from autodal_mpi.ingest.reader import BLOCK_CELLS, name_key
 from autodal_mpi.ingest.sources import Source, name_of, reading
-from autodal_mpi.ingest.table import Hints, OpenTable, Part
+from autodal_mpi.ingest.table import Hints, OpenTable, Part, Roles
+from autodal_mpi.ingest.vectors import spread_lists
 from autodal_mpi.storage import limits
 from autodal_mpi.storage.options import DataOptions
 from autodal_mpi.storage.pool import Pool
-from autodal_mpi.storage.schema import NUMBER
-from autodal_mpi.storage.text import as_text, listed, quoted
+from autodal_mpi.storage.schema import NUMBER, Schema
+from autodal_mpi.storage.text import as_text, listed
 
 _TEXT_CELLS = 1 << 20  # in a part that passes through Python objects
 # Read as text, since liac-arff knows no dates, cuts 1.5 to 1 in an integer column, and names no column in errors.
 _ARFF_SCALAR = re.compile(r"""^(\s*@attribute\s+(?:'[^']*'|"[^"]*"|\S+)\s+)(?:integer|real|numeric|date)\b.*""", re.I)
 
 
-def open_table(source: Source, form: str, options: DataOptions, expected: Sequence[str]) -> OpenTable:
-    """`expected` are column names that tell the header from a title above it."""
+def open_table(
+    source: Source,
+    form: str,
+    options: DataOptions,
+    expected: Sequence[str],
+    earlier: Schema | None = None,
+    again: bool = False,
+) -> OpenTable:
+    """`expected` are column names that tell the header from a title above it.
+
+    With an `earlier` import, its columns stay as they were then. `again` says that this is the same data.
+    """
     with reading(name_of(source)):
         if form == "delimited":
-            return open_delimited(source, options, expected)
-        if form == "workbook":
-            return _workbook(source, options, expected)
-        if form == "arff":
-            return _arff(source, options.encoding)
-        return {"parquet": _parquet, "frame": _frame, "pool": _pool}[form](source)
+            table = open_delimited(source, options, expected, not (again and earlier and earlier.rules == 1))
+        elif form == "workbook":
+            table = _workbook(source, options, expected)
+        elif form == "arff":
+            table = _arff(source, options.encoding)
+        elif form == "frame":
+            table = _frame(source, index_is_id=bool(earlier and earlier.id) if again else not options.id)
+        else:
+            table = {"parquet": _parquet, "pool": _pool}[form](source)
+        label = options.label or (earlier and earlier.label) or ("" if again or options.label == "" else "label")
+        whole = [options.id or "", options.group or "", *options.keep, *options.text]
+        whole += [earlier.id or "", *(column.name for column in earlier.columns)] if earlier else []
+        return spread_lists(table, name_key(label), set(map(name_key, whole)))
 
 
 def _workbook(path: str, options: DataOptions, expected: Sequence[str]) -> OpenTable:
@@ -45,9 +63,8 @@ def _workbook(path: str, options: DataOptions, expected: Sequence[str]) -> OpenT
     head = grid.head_of(rows)
     header = grid.find_header(head, str(path), options, expected)
     body = (row for row in chain(head, rows) if row[0] > header.row and not grid.is_blank(row[1]))
-    return OpenTable(
-        str(path), header.columns, lambda _: _text_parts(body, len(header.columns)), notes=notes + header.notes
-    )
+    parts = _text_parts(body, len(header.columns))
+    return OpenTable(str(path), header.columns, lambda _: parts, notes=notes + header.notes, machine_numbers=True)
 
 
 def _text_parts(rows: Iterator[grid.Row], width: int) -> Iterator[Part]:
@@ -79,7 +96,8 @@ def _arff(path: str, encoding: str) -> OpenTable:
     content = arff.load(lines(), return_type=arff.DENSE_GEN)
     names = grid.column_names([name for name, _ in content["attributes"]], str(path))
     nominal = {name for name, (_, kind) in zip(names, content["attributes"], strict=True) if isinstance(kind, list)}
-    return OpenTable(str(path), names, lambda _: _text_parts(rows(), len(names)), "line", categorical=nominal)
+    parts = _text_parts(rows(), len(names))
+    return OpenTable(str(path), names, lambda _: parts, "line", roles=Roles(categorical=nominal), machine_numbers=True)
 
 
 def _parquet(path: str) -> OpenTable:
@@ -89,72 +107,70 @@ def _parquet(path: str) -> OpenTable:
     groups = map(file.metadata.row_group, range(file.num_row_groups))
     size = max(sum(group.total_byte_size for group in groups), file.metadata.num_rows * file.metadata.num_columns)
     limits.check_unpacked(size, os.path.getsize(path), str(path))
-    return _typed(str(path), lambda rows: file.iter_batches(rows, use_threads=False), file.metadata.num_rows, "row")
+    return _typed(
+        str(path), lambda rows: file.iter_batches(rows, use_threads=False), file.metadata.num_rows, "row", Roles()
+    )
 
 
-def _frame(frame: Source) -> OpenTable:
-    if hasattr(frame, "iloc"):  # pandas: a named index is data, and Arrow refuses objects of mixed types
-        frame = frame.reset_index(drop=not any(frame.index.names)).rename(columns=str)
-        grid.column_names(list(frame.columns), name_of(frame))
-        for name in frame.columns[frame.dtypes == "object"]:
-            if not any(isinstance(cell, list | np.ndarray) for cell in frame[name].dropna().iloc[:1]):
-                frame[name] = frame[name].astype("string")
-    table = pa.table(frame)
-    return _typed(name_of(frame), lambda rows: iter(table.to_batches(rows)), len(table), "position")
+def _frame(frame: Source, index_is_id: bool) -> OpenTable:
+    table, roles = frame_table(frame, index_is_id)
+    return _typed(name_of(frame), lambda rows: iter(table.to_batches(rows)), len(table), "position", roles)
 
 
-def _typed(file: str, batches: Callable[[int], Iterator[pa.RecordBatch]], total: int, unit: str) -> OpenTable:
-    """A column of lists of numbers, such as embeddings, becomes one column for each position in the lists."""
+def _typed(
+    file: str, batches: Callable[[int], Iterator[pa.RecordBatch]], total: int, unit: str, roles: Roles
+) -> OpenTable:
+    """A table whose columns have Arrow's types."""
     if not total:
         raise InputError(f"{file} has no rows")
-    first, origin = next(batch for batch in batches(1024) if len(batch)), int(unit == "row")
-    names = grid.column_names(first.schema.names, file)
-    table = OpenTable(file, [], lambda _: parts(), unit)
-    widths: dict[str, int | None] = {}
-    for name, column in zip(names, first.columns, strict=True):
-        if _is_vector(column.type):
-            widths[name] = width = pc.max(pc.list_value_length(column)).as_py() or 0
-            limits.check_columns(width, file)
-            table.vectors[name] = [f"{name}{index}" for index in range(width)]
-        elif _is_scalar(column):
-            widths[name] = None
-        if pa.types.is_dictionary(column.type):
-            table.categorical.add(name)
-    table.columns = grid.column_names([made for name in widths for made in table.vectors.get(name, [name])], file)
-    if unread := [name for name in names if name not in widths]:
-        table.notes.append(f"{listed(unread)}: left out (nested or binary)")
+    head, origin = next(batch for batch in batches(1024) if len(batch)), int(unit == "row")
+    first = _plain_columns(head)
+    names = grid.column_names([name for name, _ in first], file)
+    readable = [_is_readable(column) for _, column in first]
+    roles.categorical = {n for n, (_, column) in zip(names, first, strict=True) if pa.types.is_dictionary(column.type)}
+    unread = [name for name, fit in zip(names, readable, strict=True) if not fit]
+    step = min(max(1, BLOCK_CELLS // max(len(names), head.nbytes // (8 * len(head)), 1)), 1 << 19)
 
-    def parts() -> Iterator[Part]:
+    def parts(_: Hints) -> Iterator[Part]:
         done = 0
-        for batch in batches(min(max(1, BLOCK_CELLS // max(1, len(table.columns))), 1 << 19)):
-            columns: list[pa.Array] = []
-            numbers = np.arange(done, done + len(batch)) + origin
-            for name, column in zip(names, batch.columns, strict=True):
-                if width := widths.get(name):
-                    wrong = np.flatnonzero(arrow.matrix([pc.list_value_length(column)]) != width)
-                    if len(wrong):
-                        where = f"{file}, {unit} {numbers[wrong[0]]}, column {quoted(name)}"
-                        raise InputError(f"{where}: the list must hold {width} numbers, as others in the column do")
-                    columns += map(arrow.from_numbers, arrow.matrix([column.flatten()]).reshape(-1, width).T)
-                elif name in widths and width is None:
-                    columns.append(column)
+        for batch in batches(step):
+            columns = [column for _, column in compress(_plain_columns(batch), readable)]
+            yield Part(columns, np.arange(done, done + len(batch)) + origin, (done + len(batch)) / total)
             done += len(batch)
-            yield Part(columns, numbers, done / total)
 
-    return table
+    notes = [f"{listed(unread)}: left out (nested or binary)"] if unread else []
+    return OpenTable(file, list(compress(names, readable)), parts, unit, notes, roles)
 
 
-def _is_scalar(column: pa.Array) -> bool:
+def _plain_columns(batch: pa.RecordBatch) -> list[tuple[str, pa.Array]]:
+    return [pair for named in zip(batch.schema.names, batch.columns, strict=True) for pair in _plain(*named)]
+
+
+def _plain(name: str, column: pa.Array) -> Iterator[tuple[str, pa.Array]]:
+    """A record's fields become columns, and float16, which Arrow can do little with, becomes float32."""
+    if pa.types.is_struct(column.type):
+        for field, values in zip(column.type, column.flatten(), strict=True):
+            yield from _plain(f"{name}.{field.name}", values)
+    elif isinstance(column.type, pa.FixedShapeTensorType):
+        values = column.storage.flatten()
+        for size in reversed(column.type.shape):
+            values = pa.FixedSizeListArray.from_arrays(values, size)
+        yield name, values
+    else:
+        yield name, column.cast(pa.float32()) if pa.types.is_float16(column.type) else column
+
+
+def _is_readable(column: pa.Array) -> bool:
+    depth = 0
+    while arrow.is_list(column.type):
+        column, depth = column.flatten(), depth + 1
+    if arrow.is_numeric(column):
+        return bool(len(column)) or depth < 2
     try:
         arrow.as_strings(column)
     except pa.ArrowException:
         return False
-    return True
-
-
-def _is_vector(kind: pa.DataType) -> bool:
-    is_list = pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind)
-    return is_list and (pa.types.is_floating(kind.value_type) or pa.types.is_integer(kind.value_type))
+    return depth < 2
 
 
 def _pool(path: str) -> OpenTable:
@@ -166,7 +182,9 @@ def _pool(path: str) -> OpenTable:
         cells = pool.text_columns(rows)
         if schema.id:
             cells[schema.id] = pool.ids(rows)
-        if schema.label:
+        if schema.label and schema.options.task == "number":
+            cells["label"] = as_text(pool.outcomes_at(rows))
+        elif schema.label:
             cells["label"] = as_text(label_names[pool.label_codes_at(rows)])
         numbers = zip(schema.numbers, pool.numbers(rows).T, strict=True)
         found = {column.name: arrow.from_numbers(values) for column, values in numbers if column.kind == NUMBER}

@@ -4,6 +4,7 @@ import os
 import re
 import zipfile
 from collections.abc import Iterator, Sequence
+from typing import IO
 
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
@@ -13,6 +14,7 @@ from autodal_mpi.storage import limits
 from autodal_mpi.storage.text import listed, quoted
 
 _EXTENT = re.compile(rb'<dimension ref="[A-Z]+\d+:([A-Z]+)(\d+)"')
+_FILLED = re.compile(rb'<c\b[^>]*? r="([A-Z]+)(\d+)"[^>]*(?<!/)>\s*<[^/]')
 
 
 def read_sheet(
@@ -53,9 +55,26 @@ def _check_size(path: str | os.PathLike) -> None:
         for name in archive.namelist():
             with archive.open(name) as member:
                 extent = _EXTENT.search(member.read(4096))
-            columns = sum(26**i * (letter - 64) for i, letter in enumerate(extent[1][::-1])) if extent else 0
-            if extent and columns * int(extent[2]) > limits.SHEET_CELLS:
-                raise InputError(
-                    f"{path}: a sheet reaches to cell {(extent[1] + extent[2]).decode()}, past the limit of "
-                    f"{limits.SHEET_CELLS:,} cells. Delete what lies outside the table, or save it as CSV."
-                )
+            if extent and _cells_up_to(extent[1], int(extent[2])) > limits.SHEET_CELLS:
+                with archive.open(name) as member:  # the stated extent counts cells that only have a colour
+                    column, row = _last_filled(member)
+                if _cells_up_to(column, row) > limits.SHEET_CELLS:
+                    raise InputError(
+                        f"{path}: a sheet reaches to cell {column.decode()}{row}, past the limit of "
+                        f"{limits.SHEET_CELLS:,} cells. Delete what lies outside the table, or save it as CSV."
+                    )
+
+
+def _cells_up_to(column: bytes, row: int) -> int:
+    return row * sum(26**place * (letter - 64) for place, letter in enumerate(column[::-1]))
+
+
+def _last_filled(sheet: IO[bytes]) -> tuple[bytes, int]:
+    """The last column and the last row in which a cell has a value."""
+    columns, last_row, rest = {b"A"}, 0, b""
+    while data := sheet.read(1 << 22):
+        for column, row in _FILLED.findall(rest + data):
+            columns.add(column)
+            last_row = max(last_row, int(row))
+        rest = data[-512:]
+    return max(columns, key=lambda column: (len(column), column)), last_row

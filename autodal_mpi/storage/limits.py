@@ -3,6 +3,7 @@
 from autodal_mpi.errors import InputError
 
 COLUMNS = 65_536
+SPARSE_COLUMNS = 1 << 24
 CLASSES = 1_000
 CELL_BYTES = 128 << 10
 ROW_BYTES = 16 << 20
@@ -12,9 +13,9 @@ WORKBOOK_BYTES = 2 << 30
 SHEET_CELLS = 100_000_000
 
 
-def check_columns(count: int, where: str) -> None:
-    if count > COLUMNS:
-        raise InputError(f"{where}: {count:,} columns, and the limit is {COLUMNS:,}. Each row must be one example.")
+def check_columns(count: int, where: str, limit: int = COLUMNS) -> None:
+    if count > limit:
+        raise InputError(f"{where}: {count:,} columns, and the limit is {limit:,}. Each row must be one example.")
 
 
 def check_unpacked(unpacked: int, packed: int, where: str) -> None:

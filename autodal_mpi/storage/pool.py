@@ -2,6 +2,7 @@
 
 import os
 import re
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,9 +10,20 @@ from pathlib import Path
 import numpy as np
 
 from autodal_mpi.errors import AutodalError, InputError
+from autodal_mpi.storage.digests import row_digests
 from autodal_mpi.storage.inputs import Inputs
-from autodal_mpi.storage.pool_file import PoolFile, gather, gather_text, is_pool, signature
-from autodal_mpi.storage.schema import KEPT, NUMBER, UNUSED, Schema
+from autodal_mpi.storage.pool_file import (
+    BETWEEN_CELLS,
+    PoolFile,
+    fetch,
+    fetch_ragged,
+    gather,
+    gather_text,
+    is_pool,
+    signature,
+    sparse_from,
+)
+from autodal_mpi.storage.schema import KEPT, NUMBER, TEXT, UNUSED, Schema
 from autodal_mpi.storage.sorting import Stored
 from autodal_mpi.storage.text import Text, as_text, listed
 
@@ -40,6 +52,7 @@ class Pool:
         self.fingerprint, self.label_fingerprint = self._file.fingerprints  # the first covers features and ids
         self.label_counts: dict[str, int] = self._file.header["label_counts"]
         self.label_names = list(self.label_counts)
+        self.labelled: int = sum(self.label_counts.values()) + self._file.header.get("outcomes", 0)  # rows
 
     def __reduce__(self) -> tuple:
         return Pool, (self._absolute,)
@@ -48,16 +61,27 @@ class Pool:
         label = "none, so every label is unknown"
         if self.schema.label:
             counts = [f"{listed([name])} {count:,}" for name, count in self.label_counts.items()]
-            unknown = self.rows - sum(self.label_counts.values())
+            counts += [f"numbers {self.labelled:,}"] * (self.schema.options.task == "number")
+            unknown = self.rows - self.labelled
             label = f"{self.schema.label} ({listed(counts + [f'unknown {unknown:,}'] * bool(unknown), 12)})"
-        return [f"{self.rows:,} rows, {self.columns:,} features", *self.schema.summary(), f"label: {label}"]
+        sizes = {"feature": self.columns, "sparse feature": self.schema.sparse_columns}
+        sizes["text column"] = len(self.schema.texts)
+        held = ", ".join(f"{size:,} {noun}{'s' * (size > 1)}" for noun, size in sizes.items() if size)
+        return [f"{self.rows:,} rows, {held}", *self.schema.summary(), f"label: {label}"]
 
     def inputs(self, start: int, stop: int) -> Inputs:
         """A run of slots."""
-        return Inputs(self.features(start, stop))
+        return self._inputs(slice(start, stop))
 
     def inputs_at(self, rows: RowNumbers) -> Inputs:
-        return Inputs(self.features_at(rows))
+        return self._inputs(self.slots_of(rows))
+
+    def digests(self, start: int, stop: int) -> np.ndarray:
+        """A uint64 for the text and sparse content of each slot, which another import of the row also gives."""
+        return row_digests(self.schema, self.inputs(start, stop))
+
+    def digests_at(self, rows: RowNumbers) -> np.ndarray:
+        return row_digests(self.schema, self.inputs_at(rows))
 
     def features(self, start: int, stop: int) -> np.ndarray:
         with self._reading() as datasets:
@@ -81,15 +105,24 @@ class Pool:
     def label_codes_at(self, rows: RowNumbers) -> np.ndarray:
         return self._gather("label", self.slots_of(rows)).astype(np.int32)
 
+    def outcomes(self, start: int, stop: int) -> np.ndarray:
+        """The labels of a pool whose task is "number", as float64 by slot. Unknown is NaN."""
+        with self._reading() as datasets:
+            return datasets["outcome"].read(start, stop)
+
+    def outcomes_at(self, rows: RowNumbers) -> np.ndarray:
+        return self._gather("outcome", self.slots_of(rows))
+
     def given_labels(self) -> tuple[np.ndarray, np.ndarray]:
-        """The rows that have a label, in input order, and their codes."""
-        found = []
+        """The rows that have a label, in input order, and their codes or outcomes."""
+        found, numeric = [], self.schema.options.task == "number"
         for start in range(0, self.rows, _SCAN_ROWS):
-            codes = self.label_codes(start, start + _SCAN_ROWS)
-            found.append((self.rows_in(start, start + _SCAN_ROWS)[codes >= 0], codes[codes >= 0]))
-        rows, codes = map(np.concatenate, zip(*found, strict=True))
+            labels = (self.outcomes if numeric else self.label_codes)(start, start + _SCAN_ROWS)
+            known = ~np.isnan(labels) if numeric else labels >= 0
+            found.append((self.rows_in(start, start + _SCAN_ROWS)[known], labels[known]))
+        rows, labels = map(np.concatenate, zip(*found, strict=True))
         order = np.argsort(rows)
-        return rows[order], codes[order]
+        return rows[order], labels[order]
 
     def ids(self, rows: RowNumbers) -> list[str]:
         return self._text("id", rows) if self.schema.id else list(map(str, self._checked(rows).tolist()))
@@ -118,27 +151,22 @@ class Pool:
         return np.array(found, np.int64)
 
     def kept(self, rows: RowNumbers) -> dict[str, list[str]]:
-        columns = enumerate(self.schema.columns)
-        return {column.name: self._text(f"columns/{i}", rows) for i, column in columns if column.kind == KEPT}
+        return self._cells(rows, set(self.schema.kept))
 
     def text_columns(self, rows: RowNumbers) -> dict[str, list[str]]:
-        """The kept columns, the dates and the categories."""
-        columns = [(i, column) for i, column in enumerate(self.schema.columns) if column.kind not in (NUMBER, UNUSED)]
-        return {column.name: self._text(f"columns/{i}", rows) for i, column in columns}
+        """The kept columns, the dates, the categories and the free text."""
+        return self._cells(rows, {column.name for column in self.schema.columns if column.kind not in (NUMBER, UNUSED)})
 
     def originals(self, rows: RowNumbers) -> dict[str, list[str]]:
-        """The kept columns, then those that were learnt from, as the input had them."""
-        cells, exact = self.text_columns(rows), "numbers" in self._file.datasets
-        for column, numbers in zip(self.schema.numbers, self.numbers(rows).T, strict=True):
-            if column.kind == NUMBER:
-                cells[column.name] = as_text(numbers.astype(float if exact or column.offset else np.float32))
+        """The kept columns, then those that were learnt from, as the input had them. A sparse matrix is left out."""
+        cells = self.text_columns(rows) | self._written_numbers(rows)
         ordered = sorted(self.schema.columns, key=lambda column: column.kind != KEPT)
         return {column.name: cells[column.name] for column in ordered if column.kind != UNUSED}
 
     def numbers(self, rows: RowNumbers) -> np.ndarray:
         """The columns `schema.numbers` in the input's own units, NaN where missing."""
         if "numbers" in self._file.datasets:
-            return self._gather("numbers", rows)
+            return self._gather("numbers", rows).astype(float, copy=False)
         features, count = self.features_at(rows), len(self.schema.numbers)
         numbers = features[:, :count] + self.schema.offsets[:count]
         for feature, position in enumerate(self.schema.marked, self.columns - len(self.schema.marked)):
@@ -148,6 +176,46 @@ class Pool:
 
     def shown(self, rows: RowNumbers) -> np.ndarray | None:
         return self._gather("shown", rows) if "shown" in self._file.datasets else None
+
+    def _inputs(self, slots: slice | np.ndarray) -> Inputs:
+        schema, sparse = self.schema, None
+        with self._reading() as datasets:
+            dense = fetch(datasets["features"], slots).astype(np.float32, copy=False)
+            names = [f"texts/{i}" for i, column in enumerate(schema.columns) if column.kind == TEXT]
+            texts = tuple(np.array(fetch_ragged(datasets, name, slots).cells(), object) for name in names)
+            if schema.wide:
+                sparse = schema.marks_matrix(fetch(datasets["marks"], slots))
+            elif schema.matrix_columns:
+                sparse = sparse_from(schema, fetch_ragged(datasets, "sparse", slots))
+            return Inputs(dense, texts, sparse, fetch(datasets["group"], slots) if schema.group else None)
+
+    def _cells(self, rows: RowNumbers, names: set[str]) -> dict[str, list[str]]:
+        cells = {}
+        for index, column in enumerate(self.schema.columns):
+            if column.name in names and column.kind == TEXT:
+                cells[column.name] = self._text(f"texts/{index}", self.slots_of(rows))
+            elif column.name in names:
+                cells[column.name] = self._text(f"columns/{index}", rows)
+        return cells
+
+    def _written_numbers(self, rows: RowNumbers) -> dict[str, list[str]]:
+        """The columns of numbers: their text where the pool has it, else their shortest digits."""
+        exact = "numbers" in self._file.datasets
+        values = self._gather("numbers", rows) if exact else self.numbers(rows)
+        cells = {
+            column.name: as_text(numbers if exact or column.offset else numbers.astype(np.float32))
+            for column, numbers in zip(self.schema.numbers, values.T, strict=True)
+            if column.kind == NUMBER
+        }
+        if stretches := self._file.header.get("written"):  # each has a first row, and the columns held from there on
+            rows = self._checked(rows)
+            lined = np.flatnonzero(rows < self._file.datasets["written/start"].shape[0] - 1)
+            for index, line in zip(lined.tolist(), self._text("written", rows[lined]), strict=True):
+                _, names = stretches[bisect_right(stretches, rows[index], key=lambda stretch: stretch[0]) - 1]
+                for name, cell in zip(names, line.split(BETWEEN_CELLS), strict=False):
+                    if name in cells:
+                        cells[name][index] = cell
+        return cells
 
     def _gather(self, name: str, rows: RowNumbers) -> np.ndarray:
         with self._reading() as datasets:

@@ -3,7 +3,7 @@
 import math
 import os
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import IO, NamedTuple
@@ -118,10 +118,13 @@ class Sorter:
 
     def add(self, keys: np.ndarray, *arrays: np.ndarray) -> None:
         order = np.argsort(keys)
-        cuts = np.append(np.searchsorted(keys[order], _RANGE_STARTS), len(keys)).astype(np.int32)
+        self.add_runs(_cuts(keys[order]), lambda run: [array.take(order[run], 0) for array in (keys, *arrays)])
+
+    def add_runs(self, cuts: np.ndarray, arrays_in: Callable[[slice], list[np.ndarray]]) -> None:
+        """Set sorted rows aside. `cuts` say where each range of keys starts among them."""
         for share, scratch in enumerate(self._scratches):
             own = cuts[share * self._ranges : (share + 1) * self._ranges + 1]
-            stored = [scratch.put(array.take(order[own[0] : own[-1]], 0)) for array in (keys, *arrays)]
+            stored = [scratch.put(array) for array in arrays_in(slice(own[0], own[-1]))]
             self._runs.append(_Run(share, own - own[0], stored))
 
     def plan(self, block_rows: int) -> list[Span]:
@@ -135,19 +138,54 @@ class Sorter:
 
     def merge(self, span: Span) -> tuple[int, list[np.ndarray]]:
         """Where a block starts in the sorted order, and its keys and arrays."""
+        arrays = self.runs_in(span)
+        order = np.argsort(arrays[0])
+        return span.start, [array.take(order, 0) for array in arrays]
+
+    def runs_in(self, span: Span) -> list[np.ndarray]:
+        """A block's rows, one sorted run after another."""
         check_stop()
         runs = [run for run in self._runs if span.first // self._ranges <= run.share <= (span.stop - 1) // self._ranges]
         ends = [
             [run.cuts[min(max(end - run.share * self._ranges, 0), self._ranges)] for run in runs] for end in span[:2]
         ]
-        arrays = [_joined(parts, *np.array(ends)) for parts in zip(*(run.arrays for run in runs), strict=True)]
-        order = np.argsort(arrays[0])
-        return span.start, [array.take(order, 0) for array in arrays]
+        return [_joined(parts, *np.array(ends)) for parts in zip(*(run.arrays for run in runs), strict=True)]
 
     def forget_before(self, span: Span) -> None:
         """Give back the disk of the blocks before this one."""
         for scratch in self._scratches[: span.first // self._ranges]:
             scratch.clear()
+
+
+class RaggedSorter:
+    """Sorts rows of bytes, each of its own length, in the blocks that a `Sorter` with the same keys plans."""
+
+    def __init__(self, *scratches: Scratch) -> None:
+        self._lengths, self._bytes = Sorter(*scratches), Sorter(*scratches)
+        self.size = 0
+
+    def add(self, keys: np.ndarray, lengths: np.ndarray, data: np.ndarray) -> None:
+        """Not for several threads at once, as lengths and bytes must be set aside in the same order."""
+        self._lengths.add(keys, lengths)
+        order = np.argsort(keys)
+        lengths, data = _reordered(lengths, data, order)
+        self._bytes.add_runs(np.append(0, np.cumsum(lengths))[_cuts(keys[order])], lambda run: [data[run]])
+        self.size += len(data)
+
+    def merge(self, span: Span) -> tuple[np.ndarray, np.ndarray]:
+        """The lengths and the bytes of a block's rows."""
+        (keys, lengths), (data,) = self._lengths.runs_in(span), self._bytes.runs_in(span)
+        return _reordered(lengths, data, np.argsort(keys))
+
+
+def _cuts(keys: np.ndarray) -> np.ndarray:
+    return np.append(np.searchsorted(keys, _RANGE_STARTS), len(keys)).astype(np.int32)
+
+
+def _reordered(lengths: np.ndarray, data: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    stops, content = np.cumsum(lengths)[order], data.tobytes()
+    spans = zip((stops - lengths[order]).tolist(), stops.tolist(), strict=True)
+    return lengths[order], np.frombuffer(b"".join([content[start:stop] for start, stop in spans]), np.uint8)
 
 
 def _joined(parts: tuple[Stored, ...], starts: np.ndarray, stops: np.ndarray) -> np.ndarray:

@@ -16,8 +16,11 @@ class Text:
 
     @classmethod
     def of(cls, cells: Iterable[str]) -> "Text":
-        encoded = [cell.encode(errors="replace") for cell in cells]
-        return cls(np.array([len(cell) for cell in encoded], np.int32), np.frombuffer(b"".join(encoded), np.uint8))
+        return cls.of_bytes([cell.encode(errors="replace") for cell in cells])
+
+    @classmethod
+    def of_bytes(cls, cells: list[bytes]) -> "Text":
+        return cls(np.array([len(cell) for cell in cells], np.int32), np.frombuffer(b"".join(cells), np.uint8))
 
     def cells(self) -> list[str]:
         data, ends = self.data.tobytes(), np.cumsum(self.lengths).tolist()

@@ -1,10 +1,14 @@
 import itertools
+import json
 
 import pytest
 
-from autodal_mpi.ingest import array_reader, delimited, importing, table_files
+from autodal_mpi.ingest import array_reader, delimited, first_pass, importing, second_pass, table_files
+from autodal_mpi.ingest.new_rows import encode_rows
 from autodal_mpi.progress import Progress
+from autodal_mpi.storage.inputs import Inputs
 from autodal_mpi.storage.options import DataOptions
+from autodal_mpi.storage.schema import Schema
 
 
 @pytest.fixture
@@ -35,10 +39,11 @@ def shrink_blocks(monkeypatch):
     def shrink():
         monkeypatch.setattr(delimited, "FIRST_CHUNK_BYTES", 300)
         monkeypatch.setattr(delimited, "CHUNK_BYTES", 700)
+        monkeypatch.setattr(delimited, "VERBATIM_BYTES", 0)
         monkeypatch.setattr(array_reader, "BLOCK_CELLS", 200)
         monkeypatch.setattr(table_files, "BLOCK_CELLS", 200)
-        monkeypatch.setattr(importing, "MERGE_CELLS", 800)
-        monkeypatch.setattr(importing, "EXACT_CELLS", 0)
+        monkeypatch.setattr(second_pass, "MERGE_CELLS", 800)
+        monkeypatch.setattr(first_pass, "EXACT_CELLS", 0)
 
     return shrink
 
@@ -47,3 +52,14 @@ def shrink_blocks(monkeypatch):
 def any_blocks(request, shrink_blocks):
     if request.param == "many blocks":
         shrink_blocks()
+
+
+@pytest.fixture
+def new_inputs():
+    """`new_inputs(source, pool)` encodes new rows by the pool's schema, as a run file gives that back."""
+
+    def new_inputs(source, pool, **options):
+        schema = Schema.from_json(json.loads(json.dumps(pool.schema.to_json())))
+        return Inputs.joined([block.inputs for block in encode_rows([source], schema, DataOptions(**options))])
+
+    return new_inputs

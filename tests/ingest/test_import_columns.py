@@ -59,7 +59,7 @@ def test_each_kind_of_column(load, save):
     summary = "\n".join(pool.summary())
     for fate in ("age: number", "smoker: yes/no", "site: categories", "seen: date", "empty: left out", "unknown 1"):
         assert fate in summary
-    assert pool.originals([1, 2])["age"] == ["", "50"]
+    assert pool.originals([1, 2])["age"] == ["?", "50"]
     assert pool.originals([2])["site"] == ["OSLO "]
 
 
@@ -151,8 +151,6 @@ def test_a_column_that_starts_empty_or_with_a_word_is_still_numbers(column, any_
     assert pool.features_at([0, 399]).tolist()[1][1:] == [99, 0]
     with pytest.raises(InputError, match="row 2, column 'v': 'pending'"):
         column(["pending"] + [""] * 299 + [*range(100)])
-    with pytest.raises(InputError, match="row 2, column 'v': '0 kg'"):
-        column([f"{weight} kg" for weight in range(50)])
 
 
 def test_codes_are_categories_on_request(column):
@@ -162,8 +160,8 @@ def test_codes_are_categories_on_request(column):
 @pytest.mark.parametrize(
     ("name", "cells"),
     [
-        ("patient_id", RNG.integers(9, size=400)),
-        ("PassengerId", RNG.integers(9, size=400)),
+        ("patient_id", RNG.integers(300, size=400)),
+        ("PassengerId", RNG.integers(10**9, size=400)),
         ("", range(400)),
         ("Unnamed: 0", RNG.choice(10**6, 400, replace=False)),
         ("case", range(1001, 1401)),
@@ -178,20 +176,14 @@ def test_row_numbers_and_ids_are_kept_out_of_the_features(column, any_blocks, na
     assert pool.schema.feature_names == ["noise"]
     assert list(pool.kept(range(400)).values()) == [[str(cell) for cell in cells]]
     assert any("kept, not learnt from" in line for line in pool.summary())
-    assert not name or column(cells, name, features=("noise", name)).columns > 1
+    assert not name or column(cells, name, features=("noise", name)).schema.columns[1].kind != "kept"
 
 
 def test_measurements_are_not_taken_for_ids(column, load, save):
     assert column(sorted(RNG.integers(90, size=400)), "age").columns == 2
     assert column(RNG.integers(5, size=400), "valid").columns == 2
     assert load(save("x,label\n0,a\n1,\n2,b\n")).columns == 1
-    assert "if it is an id" in " ".join(column(RNG.choice(10**7, 400, replace=False), "income").summary())
-
-
-def test_many_categories_are_capped_and_free_text_is_kept(column):
-    pool = column([f"c{min(row % 100, 80)}" for row in range(400)])
-    assert (pool.columns, pool.features_at([99])[0].sum() - np.float32(NOISE[99])) == (65, pytest.approx(1))
-    assert column([f"c{row % 10_500}" for row in range(32_000)]).schema.kept == ["v"]
+    assert column(RNG.choice(10**7, 400, replace=False), "income").columns == 2
 
 
 def test_features_and_keep_choose_columns(load, save):

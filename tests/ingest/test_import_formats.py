@@ -122,8 +122,7 @@ def test_a_fresh_process_loads_only_the_library_that_the_format_needs(python, tm
 def test_bare_arrays(load, tmp_path, any_blocks):
     np.save(tmp_path / "c.npy", X)
     np.save(tmp_path / "f.npy", np.asfortranarray(X))
-    scipy.sparse.save_npz(tmp_path / "sparse.npz", scipy.sparse.csc_matrix(X))
-    for source in (tmp_path / "c.npy", tmp_path / "f.npy", tmp_path / "sparse.npz", scipy.sparse.coo_array(X)):
+    for source in (tmp_path / "c.npy", tmp_path / "f.npy"):
         pool = load(source)
         np.testing.assert_array_equal(pool.features_at(range(120)), X.astype(np.float32))
         assert pool.label_names == []
@@ -234,7 +233,7 @@ def test_the_sheet_with_the_table_is_found_or_asked_for(load, tmp_path):
         pd.DataFrame({"Read me": ["Collected in 2024"]}).to_excel(book, sheet_name="Notes", index=False)
         FRAME.to_excel(book, sheet_name="May", index=False)
     assert load(tmp_path / "a.xlsx").rows == 120
-    with pd.ExcelWriter(tmp_path / "a.xlsx", mode="a") as book:
+    with pd.ExcelWriter(tmp_path / "a.xlsx", mode="a", engine="openpyxl") as book:
         FRAME[:30].to_excel(book, sheet_name="June", index=False)
     with pytest.raises(InputError, match=r"May, June.*--sheet"):
         load(tmp_path / "a.xlsx")

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from autodal_mpi.errors import AutodalError, InputError
-from autodal_mpi.ingest import array_reader, importing
+from autodal_mpi.ingest import array_reader, first_pass, second_pass
 from autodal_mpi.storage.pool import Pool, is_pool
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -99,8 +99,8 @@ def test_ids_are_found_even_after_a_spreadsheet(load, any_blocks):
 
 def test_memory_does_not_grow_with_the_rows(load, tmp_path, monkeypatch):
     monkeypatch.setattr(array_reader, "BLOCK_CELLS", 1 << 18)
-    monkeypatch.setattr(importing, "MERGE_CELLS", 1 << 16)
-    monkeypatch.setattr(importing, "EXACT_CELLS", 1 << 16)
+    monkeypatch.setattr(second_pass, "MERGE_CELLS", 1 << 16)
+    monkeypatch.setattr(first_pass, "EXACT_CELLS", 1 << 16)
     np.save(tmp_path / "large.npy", RNG.random((1_500_000, 8), np.float32))  # 48 MB
     tracemalloc.start()
     try:
@@ -141,10 +141,10 @@ def test_importing_the_same_data_again_does_no_harm(load):
 def test_a_newer_or_damaged_pool_is_refused(load):
     newer, cut = load(X).path, load(X).path
     with h5py.File(newer, "r+") as file:
-        file.attrs["format_version"] = 2
+        file.attrs["format_version"] = 3
     os.truncate(cut, 9000)
     assert is_pool(newer)
-    with pytest.raises(InputError, match="pool format version 2"):
+    with pytest.raises(InputError, match="pool format version 3"):
         Pool(newer)
     with pytest.raises(InputError, match="truncated"):
         Pool(cut)

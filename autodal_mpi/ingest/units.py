@@ -1,0 +1,61 @@
+"""Numbers that are written with a unit or a currency, such as 1200 sq ft and USD 120."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection
+
+from autodal_mpi.ingest.cells import is_number, number_in
+from autodal_mpi.ingest.dates import MONTH
+
+# Before a number, any other word makes a name, as in Room 12.
+_CURRENCIES = (
+    "usd eur gbp jpy cny rmb inr chf cad aud nzd sek nok dkk isk pln czk huf ron rub uah try brl mxn ars clp cop pen "
+    "zar ngn kes ksh egp aed sar ils krw sgd hkd twd thb idr myr php vnd pkr bdt lkr rs rp rm kr fr sfr"
+)
+_DIGITS = r"[-+−(]?[$€£¥₹]?\.?\d(?:[\d.,'’ ]*\d)?(?:e[-+]?\d+)?\)?"
+_BEFORE = re.compile(
+    rf"(?P<sign>[-−(]?)(?P<unit>(?:{'|'.join(_CURRENCIES.split())})\.?|[a-z]{{1,2}}\$|[₩₽₺₪฿₦₫₱])"
+    rf" ?(?P<number>{_DIGITS})",
+    re.I,
+)
+_AFTER = re.compile(
+    rf"(?P<sign>)(?P<number>{_DIGITS}) ?(?P<unit>(?:[^\W\d_]|[°/‰\"'₩₽₺₪฿₦₫₱])[^\d,\x00-\x1f]{{0,19}}[23]?)", re.I
+)
+_NO_UNIT = re.compile(rf"[ap]\.?m\.?|{MONTH}", re.I)
+_ORDINAL = ("st", "nd", "rd", "th")
+_FEW_VALUES = 20  # as categories, this many lose nothing
+_FEW_UNITS = 5
+
+
+def split_unit(cell: str) -> tuple[str, str | None]:
+    """The number in a cell, and its unit in one spelling. Any other cell comes back whole."""
+    text = unicodedata.normalize("NFKC", cell).strip()
+    match = _BEFORE.fullmatch(text) or _AFTER.fullmatch(text)
+    if not match or _NO_UNIT.fullmatch(match["unit"]) or is_number(cell):
+        return cell, None
+    written = " ".join(match["unit"].replace(".", " ").split())
+    unit = written.lower().removesuffix("s" if len(written) > 2 else "")
+    if written[0] == "M" and len(written) == 2:  # mega is not milli
+        unit = written.upper()
+    return match["sign"] + match["number"], "th" if unit in _ORDINAL else unit
+
+
+def number_with_unit(cell: str, decimal: str | None, unit: str | None) -> float | None:
+    """As `number_in`, where the cell may also have this unit."""
+    number, own = split_unit(cell) if unit else (cell, None)
+    return number_in(number, decimal) if own in (None, unit) else None
+
+
+def unit_of(cells: Collection[str]) -> str | None:
+    """The commonest unit, if these different cells are measurements. A cell in another unit is then an error."""
+    parts = [(number, unit) for number, unit in map(split_unit, cells) if is_number(number)]
+    units = Counter(unit for _, unit in parts if unit)
+    if not units:
+        return None
+    (unit, count), many = units.most_common(1)[0], len(cells) > _FEW_VALUES
+    if 2 * count >= len(cells) and (many or (len(units) == 1 and len(parts) == len(cells))) and "b" not in units:
+        return unit
+    lettered = {"a", "b"} <= units.keys()  # seats and flats
+    mixed = many and units.total() > len(cells) / 2 and len(parts) > 0.9 * len(cells) and len(units) <= _FEW_UNITS
+    return unit if mixed and not lettered else None
