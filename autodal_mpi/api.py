@@ -14,6 +14,7 @@ from typing import Any, Literal, TypeVar
 from autodal_mpi.commands import advancing, source
 from autodal_mpi.commands import export as exporting
 from autodal_mpi.commands import predict as predicting
+from autodal_mpi.commands import score as scoring
 from autodal_mpi.commands.advancing import Standing
 from autodal_mpi.commands.option_help import DATA, documented
 from autodal_mpi.commands.parsing import Arguments, Data, FilePath, NameList, sources_of
@@ -39,6 +40,7 @@ __all__ = [
     "report",
     "resume",
     "run",
+    "score",
     "simulate",
 ]
 
@@ -277,6 +279,35 @@ def predict(
     return _work(
         run, given, lambda job: predicting.predict(job, sources_of(new), given.reading(), given.output(), given.data())
     )
+
+
+@documented(labelled=DATA)
+def score(
+    run: FilePath,
+    labelled: Data,
+    *,
+    by: str | None = None,
+    label: str | None = None,
+    unknown: NameList | None = None,
+    id: str | None = None,
+    missing: NameList | None = None,
+    no_header: bool = False,
+    decimal: str | None = None,
+    dates: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    data: Data = None,
+    memory: int | str | None = None,
+    quiet: bool = False,
+) -> dict[str, Any]:
+    """Measure the predictions against labelled rows that the run has not seen. Rows without a label are left out.
+
+    Returns:
+        The plain JSON that `autodal score --json` prints: `accuracy`, `balanced_accuracy`, the `baseline`, the
+        precision and recall of the `classes`, the `calibration`, and with `by` the `groups`.
+    """
+    given = Arguments(locals())
+    return _work(run, given, lambda job: scoring.score(job, sources_of(labelled), given.reading(), by, given.data()))
 
 
 @documented()

@@ -17,12 +17,13 @@ COMMANDS = {
     "audit": "measure the accuracy of the predictions on a random sample",
     "export": "write every row's label, the doubted labels or the search history",
     "predict": "label new rows",
+    "score": "measure the predictions against labelled rows",
     "inspect": "show a run's status and results",
     "report": "write an HTML page about a run",
     "import": "turn data files into a pool file",
     "doctor": "check the installation and the launcher",
 }
-_LEARNING = {"simulate", "run", "answer", "resume", "predict"}
+_LEARNING = {"simulate", "run", "answer", "resume", "predict", "score"}
 _NAME_LISTS = {"--classes", "--unknown", "--missing"}
 
 

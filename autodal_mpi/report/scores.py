@@ -1,7 +1,7 @@
 """How predictions compare with known labels, counted block by block: what `autodal score` prints."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,44 +18,50 @@ MOST_LINES = 100
 
 
 class Scorer:
+    """Labels are counted as they are spelt, since what a spelling means can depend on all the others."""
+
     def __init__(self) -> None:
-        self._groups: dict[str, Confusion] = defaultdict(Counter)
-        self._bins = np.zeros((3, CONFIDENCE_BINS))  # rows, their confidences' sum, and how many are right
-        self.rows = self.unlabelled = 0
+        self.spellings: Counter[str] = Counter()
+        self._rows: Counter[tuple[str, str, str, int]] = Counter()  # by group, spelling, prediction and confidence bin
+        self._confidence: dict[tuple[str, int], float] = defaultdict(float)  # summed, by spelling and bin
 
-    def add(self, truth: np.ndarray, predicted: np.ndarray, confidence: np.ndarray, groups: Sequence[str]) -> None:
-        """Classes are given by name. A row whose truth is "" is left out."""
-        known = truth != ""
-        self.rows += int(known.sum())
-        self.unlabelled += int((~known).sum())
-        for (group, true, guess), rows in Counter(zip(groups, truth, predicted, strict=True)).items():
-            if true:
-                self._groups[group][true, guess] += rows
-        sure = confidence[known].astype(float)
-        bins = np.searchsorted(np.linspace(0, 1, CONFIDENCE_BINS + 1)[1:-1], sure)
-        self._bins += [np.bincount(bins, each, CONFIDENCE_BINS) for each in (None, sure, (truth == predicted)[known])]
+    def add(self, labels: list[str], predicted: list[str], confidence: np.ndarray, groups: list[str]) -> None:
+        bins = np.searchsorted(np.linspace(0, 1, CONFIDENCE_BINS + 1)[1:-1], confidence).tolist()
+        self.spellings.update(labels)
+        self._rows.update(zip(groups, labels, predicted, bins, strict=True))
+        for label, at, sure in zip(labels, bins, confidence.tolist(), strict=True):
+            self._confidence[label, at] += sure
 
-    def result(self, by: str | None) -> Score:
+    def result(self, meanings: Mapping[str, str], by: str | None) -> Score:
+        """`meanings` has each spelling's class, or "" to leave its rows out."""
         whole: Confusion = Counter()
-        for confusion in self._groups.values():
-            whole.update(confusion)
-        groups = [{"name": name, **_figures(self._groups[name])} for name in in_reading_order(self._groups) if by]
+        groups: dict[str, Confusion] = defaultdict(Counter)
+        sizes, confidence, right = np.zeros((3, CONFIDENCE_BINS))
+        for (group, label, guess, at), rows in self._rows.items():
+            if true := meanings[label]:
+                whole[true, guess] += rows
+                groups[group][true, guess] += rows
+                sizes[at] += rows
+                right[at] += rows * (true == guess)
+        for (label, at), total in self._confidence.items():
+            confidence[at] += total * bool(meanings[label])
         return _figures(whole) | {
-            "unlabelled": self.unlabelled,
-            "calibration": self._calibration(),
+            "unlabelled": self.spellings.total() - whole.total(),
+            "calibration": _calibration(sizes, confidence, right),
             "by": by,
-            "groups": groups,
+            "groups": [{"name": name, **_figures(groups[name])} for name in in_reading_order(groups) if by],
         }
 
-    def _calibration(self) -> Score:
-        _, confidence, right = self._bins
-        bins = [
-            {"up_to": (at + 1) / CONFIDENCE_BINS, "rows": int(rows), "confidence": sure / rows, "accuracy": hits / rows}
-            for at, (rows, sure, hits) in enumerate(self._bins.T.tolist())
-            if rows
-        ]
-        error = float(np.abs(confidence - right).sum() / self.rows)
-        return {"error": error, "confidence": float(confidence.sum() / self.rows), "bins": bins}
+
+def _calibration(sizes: np.ndarray, confidence: np.ndarray, right: np.ndarray) -> Score:
+    """From each bin's rows, the sum of their confidences, and how many of them are right."""
+    bins = [
+        {"up_to": (at + 1) / CONFIDENCE_BINS, "rows": int(rows), "confidence": sure / rows, "accuracy": hits / rows}
+        for at, (rows, sure, hits) in enumerate(np.c_[sizes, confidence, right].tolist())
+        if rows
+    ]
+    error, mean = (float(each.sum() / sizes.sum()) for each in (abs(confidence - right), confidence))
+    return {"error": error, "confidence": mean, "bins": bins}
 
 
 def _figures(confusion: Confusion) -> Score:

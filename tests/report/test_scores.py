@@ -16,11 +16,11 @@ def test_scores_counted_in_blocks_are_scikit_learns(seed):
     truth = random.choice(["", "a", "b", "never predicted"], 500, p=[0.1, 0.6, 0.2, 0.1]).astype(object)
     predicted = random.choice(["a", "b", "never true"], 500).astype(object)
     confidence, groups = random.random(500).round(2), random.choice(["g2", "g10"], 500)
-    scorer = Scorer()
+    scorer, spelt = Scorer(), np.where(random.random(500) < 0.5, truth, list(map(str.upper, truth)))
     for block in np.split(np.arange(500), np.sort(random.integers(500, size=4))):
-        scorer.add(truth[block], predicted[block], confidence[block], groups[block].tolist())
+        scorer.add(spelt[block].tolist(), predicted[block].tolist(), confidence[block], groups[block].tolist())
 
-    score = json.loads(json.dumps(scorer.result("site"), allow_nan=False))
+    score = json.loads(json.dumps(scorer.result({name: name.lower() for name in spelt}, "site"), allow_nan=False))
 
     known = truth != ""
     assert [each["name"] for each in score["groups"]] == ["g2", "g10"] and score["unlabelled"] == np.sum(~known)
