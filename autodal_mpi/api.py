@@ -150,12 +150,13 @@ def run(
     return _work(run, given, lambda job: advancing.begin(job, given.start(simulated=False), given.steering()))
 
 
-@documented(answers="A file, a data frame with the columns id and label, or {id: label}. By default, the queries file.")
+@documented(answers="A file, a data frame, a Series or {id: label}. By default, the queries file and the page's saves.")
 def answer(
     run: FilePath,
     answers: Answers | None = None,
     *,
     record_only: bool = False,
+    prefer: Literal["file", "run"] | None = None,
     budget: int | None = None,
     batch: int | str | tuple[int, int] | None = None,
     settle: float | None = None,
@@ -174,7 +175,9 @@ def answer(
         Where the run stands, with the ids that are `waiting` for labels.
     """
     given = Arguments(locals())
-    return _work(run, given, lambda job: advancing.answer(job, answers, record_only, given.steering(), given.data()))
+    return _work(
+        run, given, lambda job: advancing.answer(job, answers, record_only, prefer, given.steering(), given.data())
+    )
 
 
 @documented()
@@ -328,11 +331,12 @@ def report(run: FilePath, output: FilePath, *, quiet: bool = False) -> None:
     _work(run, Arguments({"quiet": quiet}), lambda job: exporting.report(job, Path(output)))
 
 
-@documented(data=DATA, output="The pool file to write.")
+@documented(data=DATA, output="The pool file to write.", classes="Labels that are classes, whatever they look like.")
 def import_data(
     data: Data,
     output: FilePath,
     *,
+    classes: NameList | None = None,
     label: str | None = None,
     features: NameList | None = None,
     show: str | None = None,

@@ -13,6 +13,7 @@ def add_options(parser: ArgumentParser) -> None:
     options.add_run(parser)
     parser.add_argument("answers", nargs="?", metavar="ANSWERS", help="a table of id,label (default RUN.queries.csv)")
     options.add_option(parser, "--record-only", action="store_true")
+    options.add_option(parser, "--prefer", choices=["file", "run"], metavar="file|run")
     options.add_steering(parser)
     options.add_working(parser)
 

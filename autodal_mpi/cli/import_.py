@@ -12,6 +12,7 @@ USAGE = "%(prog)s DATA... -o POOL.h5 [options]"
 def add_options(parser: ArgumentParser) -> None:
     options.add_data(parser)
     options.add_output(parser, "POOL.h5", "the pool")
+    parser.add_argument("--classes", **options.NAMES, help="labels that are classes, whatever they look like")
     options.add_reading(parser)
     options.add_quiet(parser)
 

@@ -54,13 +54,15 @@ def resume(job: Job, steering: Steering, moved: Sequence[Any]) -> Standing:
     return _standing(job, run)
 
 
-def answer(job: Job, answers: Answers | None, record_only: bool, steering: Steering, moved: Sequence[Any]) -> Standing:
+def answer(
+    job: Job, answers: Answers | None, record_only: bool, prefer: str | None, steering: Steering, moved: Sequence[Any]
+) -> Standing:
     with _lease(job) as lease:
         run = _load(job, steering)
         if Plan.of(run).simulated:
             raise InputError(f"{job.files.run} is a simulation, which answers from its own labels")
         audited = _audit_result(run)
-        lines = queries_file.take_answers(job.files, run, answers, lambda: source.find_pool(job, run, moved))
+        lines = queries_file.take_answers(job.files, run, answers, lambda: source.find_pool(job, run, moved), prefer)
         runfile.save(lease, run)
         job.say(*lines)
         if _audit_result(run) != audited:
@@ -78,6 +80,12 @@ def audit(job: Job, size: int, per_class: bool, steering: Steering, moved: Seque
     if not len(run.waiting):
         _report_audit(job, run)
     return _standing(job, run)
+
+
+def unrecorded_answers(job: Job, run: Run) -> list[str]:
+    path = queries_file.forgotten(job.files, run)
+    command = job.files.command("answer", path)
+    return [f"{path} holds answers that are not recorded yet. Record them with: {command}"] if path else []
 
 
 def _lease(job: Job) -> Lease:
@@ -120,8 +128,8 @@ def _standing(job: Job, run: Run) -> Standing:
     """Say what the user can do next."""
     files, status, waiting = job.files, run.status, run.waiting.id.tolist()
     job.say(*warnings_about(run))
-    if path := queries_file.forgotten(files, run):
-        job.say(f"{path} holds answers that are not recorded yet. Record them with: {files.command('answer', path)}")
+    if reminder := unrecorded_answers(job, run):
+        job.say(*reminder)
     elif status == "done":
         job.say(
             f"done: {run.finished}. Write out every row's label with: {files.command('export', '-o', 'labels.csv')}"

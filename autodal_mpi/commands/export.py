@@ -8,11 +8,13 @@ import numpy as np
 
 from autodal_mpi.campaign.loop import doubts_of
 from autodal_mpi.campaign.model import Model
+from autodal_mpi.commands.advancing import unrecorded_answers
 from autodal_mpi.commands.overwriting import check_output, writing_result
 from autodal_mpi.commands.source import data_files, find_pool
 from autodal_mpi.commands.tables import deliver, named, prediction_table
 from autodal_mpi.errors import InputError
 from autodal_mpi.job import Job
+from autodal_mpi.labels.marks import POOL_COLUMN, export_marks
 from autodal_mpi.labels.queries_file import answer_sheet
 from autodal_mpi.report.summary import doubted, warnings_about
 from autodal_mpi.storage import runfile
@@ -57,7 +59,7 @@ def check_result(job: Job, run: Run, output: Path | None, inputs: list[Any]) -> 
 def need_labels(job: Job, run: Run) -> None:
     if not len(run.labels):
         raise InputError(f"{job.files.run} has no labels yet, so there is nothing to predict from")
-    job.say(*warnings_about(run))
+    job.say(*warnings_about(run), *unrecorded_answers(job, run))
 
 
 def _is_up_to_date(run: Run) -> bool:
@@ -87,7 +89,9 @@ def _labels(job: Job, run: Run, stored: runfile.Reader, moved: list[Any]) -> Ite
         sources = np.full(len(rows), "predicted", object)
         sources[known.row - start] = known.source
         ids = pool.ids(rows) if pool else list(map(str, rows.tolist()))
-        yield prediction_table(run.classes, ids, block, sources, pool.kept(rows) if pool else {})
+        kept = pool.kept(rows) if pool else {}
+        kept.pop(POOL_COLUMN, None)  # the data may itself have been made from an export
+        yield prediction_table(run.classes, ids, block, sources, kept | {POOL_COLUMN: export_marks(run, rows, ids)})
         start += len(rows)
 
 

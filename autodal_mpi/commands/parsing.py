@@ -6,6 +6,7 @@ import operator
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -23,7 +24,7 @@ from autodal_mpi.storage.options import DataOptions
 from autodal_mpi.storage.plan import Plan
 
 FilePath = str | os.PathLike[str]
-NameList = str | Iterable[object]  # "a,b" or ["a", "b"]
+NameList = str | float | Iterable[object]  # "a,b", ["a", "b"] or -9999
 Data = Any  # a path, a list of paths, an array, (X, y), {"X": ..., "y": ...} or a data frame
 T = TypeVar("T")
 
@@ -34,7 +35,12 @@ class Arguments:
     """The arguments of one call, by name. None means not given. Only rank 0 parses them."""
 
     def __init__(self, values: Mapping[str, Any]) -> None:
-        self._given = {name: value for name, value in values.items() if value is not None}
+        self._values = dict(values)
+
+    @cached_property
+    def _given(self) -> dict[str, Any]:
+        given = {name: value for name, value in self._values.items() if value is not None}
+        return given | {name: names_of(given[name]) for name in NAME_LISTS if name in given}
 
     def job(self, team: Team, run: FilePath) -> Job:
         oracle, progress = self._given.get("oracle"), Progress(quiet=self._given.get("quiet", False))
@@ -64,15 +70,11 @@ class Arguments:
             oracle_jobs=self._whole("oracle_jobs"),
             oracle_timeout=self._parsed("oracle_timeout", float),
             by_function=callable(oracle),
-            classes=self._parsed("classes", names_of),
+            classes=self._given.get("classes"),
         )
 
     def reading(self) -> DataOptions:
-        given = self._fields_of(DataOptions)
-        given |= {name: names_of(given[name]) for name in NAME_LISTS if name in given}
-        if "classes" in self._given:
-            given.setdefault("unknown", ())  # the list says whether -1 is a class
-        return DataOptions(**given)
+        return DataOptions(**self._fields_of(DataOptions))
 
     def _settings(self) -> Settings:
         given = self._fields_of(Settings)
@@ -118,7 +120,9 @@ def _are_paths(names: Sequence[FilePath]) -> bool:
 
 
 def names_of(names: NameList) -> tuple[str, ...]:
-    parts = next(csv.reader([names], skipinitialspace=True), []) if isinstance(names, str) else names
+    if isinstance(names, str):
+        names = next(csv.reader([names], skipinitialspace=True), [])
+    parts = names if isinstance(names, Iterable) else [names]
     return tuple(str(part).strip() for part in parts)
 
 

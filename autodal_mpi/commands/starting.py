@@ -45,6 +45,8 @@ def start(job: Job, lease: Lease, asked: Start, steering: Steering) -> tuple[Run
         from autodal_mpi.learner.learner import check_settings
 
         check_settings(settings)
+    else:
+        options = _as_first_read(options, DataOptions.from_json(run.data.options))
     pool = source.open_pool(job, sources, options)
     _refuse_late_options(pool, options)
     if run and not source.is_same_data(run, pool):
@@ -110,6 +112,12 @@ def _earlier_run(files: RunFiles, settings: Settings, plan: Plan) -> Run | None:
     )
 
 
+def _as_first_read(options: DataOptions, first: DataOptions) -> DataOptions:
+    """More classes may be declared during a run. That must not change how the data's own labels are read."""
+    unknown = first.unknown if options.classes and options.unknown is None else options.unknown
+    return dataclasses.replace(options, classes=first.classes, unknown=unknown)
+
+
 def _fixed(settings: Settings, plan: Plan) -> dict[str, Any]:
     names = ("simulated", "initial", "noise", "sampler")
     return dataclasses.asdict(settings) | {name: getattr(plan, name) for name in names}
@@ -131,12 +139,8 @@ def _difference(name: str, old: Any, new: Any) -> str:
 
 
 def _refuse_late_options(pool: Pool, options: DataOptions) -> None:
-    for name, value in vars(options).items():
-        if (
-            name != "classes"
-            and value
-            and value not in (getattr(DataOptions(), name), getattr(pool.schema.options, name))
-        ):
+    for name, value in vars(dataclasses.replace(options, classes=())).items():  # classes also bind the answers
+        if value and value not in (getattr(DataOptions(), name), getattr(pool.schema.options, name)):
             flag = name.replace("_", "-")
             raise InputError(f"{pool.path} is already a pool, so --{flag} comes too late; give it to `autodal import`")
 

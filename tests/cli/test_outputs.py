@@ -39,7 +39,7 @@ def read_back(path):
     if path.endswith(".parquet"):
         return pyarrow.parquet.read_table(path).to_pydict()
     if path.endswith(".xlsx"):
-        sheet = CalamineWorkbook.from_path(path, load_merged_cells=False).get_sheet_by_index(0)
+        sheet = CalamineWorkbook.from_path(path).get_sheet_by_index(0, load_merged_cells=False)
         return {name: cells for name, *cells in zip(*sheet.to_python(), strict=True)}
     with h5py.File(path) as file:
         return {

@@ -179,3 +179,35 @@ def test_a_run_that_knows_one_class_says_so_wherever_it_reports(blobs, capsys):
 
     api.run(blobs.write(known=(0, 130)), "two.h5", budget=0, **OPTIONS)
     assert api.inspect("two.h5")["warnings"] == [] and "one class" not in capsys.readouterr().out
+
+
+def test_a_shuffled_frames_index_is_the_id_in_the_manuals_loop(blobs):
+    pandas = pytest.importorskip("pandas")
+    frame, y = pandas.DataFrame(blobs.X, columns=list("abcd")).sample(frac=1, random_state=0), pandas.Series(blobs.y)
+    standing = api.run(frame, "run.h5", budget=40, batch=20, evaluations=2)
+    while standing.state == "waiting":
+        standing = api.answer("run.h5", {id: y[int(id)] for id in standing.waiting})
+    for table in (api.export("run.h5"), api.predict("run.h5", frame[::-1])):
+        assert np.mean(table["label"] == y[table["id"].astype(int)]) > 0.8
+
+
+def test_an_export_corrected_by_hand_is_kept_and_can_be_answered(done, blobs, files):
+    api.export("run.h5", "out.csv")
+    lines = files.read("out.csv")
+    lines[1]["label"] = "dog"
+    files.write("out.csv", lines)
+    with pytest.raises(InputError, match="changed since"):
+        api.export("run.h5", "out.csv")
+    assert api.answer("run.h5", "out.csv").labels == len(KNOWN) + 1
+    assert api.export("run.h5")["label"][1] == "dog"
+
+
+def test_declared_classes_reach_the_data_and_can_grow(blobs):
+    blobs.y = np.where(blobs.y == "cat", "250.00", np.where(blobs.y == "0", "250.0", "NA"))
+    classes = ["250.00", "250.0", "NA"]
+    api.import_data(blobs.write(known=KNOWN), "pool.h5", id="name", classes=classes)
+    for data in ("data.csv", "pool.h5"):
+        for declared in (classes, [*classes, "other"]):
+            api.run(data, f"{data}.h5", budget=0, id="name", classes=iter(declared), evaluations=1)
+        labels = {each["name"]: each["labels"] for each in api.inspect(f"{data}.h5")["classes"]}
+        assert labels == {"250.00": 30, "NA": 20, "250.0": 10, "other": 0}
