@@ -10,6 +10,7 @@ from typing import Any
 from autodal_mpi import __version__
 from autodal_mpi.commands.overwriting import check_output, note_written, paths_among
 from autodal_mpi.errors import InputError, Stopped
+from autodal_mpi.ingest.hdf5_arrays import linked_files
 from autodal_mpi.job import Job
 from autodal_mpi.labels.files import RunFiles
 from autodal_mpi.storage.atomic import write_failure
@@ -17,6 +18,7 @@ from autodal_mpi.storage.options import DataOptions
 from autodal_mpi.storage.plan import Plan
 from autodal_mpi.storage.pool import Pool, is_pool
 from autodal_mpi.storage.run import DataSource, Run
+from autodal_mpi.storage.schema import Schema
 
 
 def import_data(job: Job, sources: Sequence[Any], options: DataOptions, output: Path) -> None:
@@ -28,26 +30,46 @@ def import_data(job: Job, sources: Sequence[Any], options: DataOptions, output: 
     job.say(*pool.summary(), f"wrote {output}")
 
 
-def open_pool(job: Job, sources: Sequence[Any], options: DataOptions) -> Pool:
-    """DATA itself if it is a pool; else its import in the run's cache, which is made anew if either has changed."""
-    files, paths = job.files, paths_among(sources)
+def open_pool(job: Job, sources: Sequence[Any], options: DataOptions, run: Run | None = None) -> Pool:
+    """DATA itself if it is a pool; else its import in the run's cache, which is made anew if either has changed.
+
+    For a `run` that has read the data before, the columns are treated as they were then.
+    """
+    paths = paths_among(sources)
     if len(paths) == len(sources) == 1 and is_pool(paths[0]):
         return Pool(paths[0].absolute())
-    origin = repr([__version__, options, *map(_stamp, paths)]).encode() if paths else os.urandom(16)
-    path = files.cache.absolute() / f"pool-{hashlib.sha256(origin).hexdigest()[:16]}.h5"
-    seal = path.with_suffix(".stamp")
+    linked = [other for path in paths for other in linked_files(path)]
+    origin = repr([__version__, options, *map(_stamp, paths + linked)]) if paths else os.urandom(16).hex()
+    path = _cache_path(job.files, origin)
+    pool = _sealed(path)
+    if run and not (pool and is_same_data(run, pool)):
+        path = _cache_path(job.files, origin + run.data.fingerprint)  # which a fresh start must not pick up
+        pool = _sealed(path)
+    return pool or _import(job, sources, options, Schema.from_json(run.data.schema) if run else None, path)
+
+
+def _cache_path(files: RunFiles, origin: str) -> Path:
+    return files.cache.absolute() / f"pool-{hashlib.sha256(origin.encode()).hexdigest()[:16]}.h5"
+
+
+def _sealed(path: Path) -> Pool | None:
+    """The pool, if it is still as its import left it."""
     with suppress(OSError, InputError):
-        if seal.read_bytes() == _stamp(path):
+        if path.with_suffix(".stamp").read_bytes() == _stamp(path):
             return Pool(path)
+    return None
+
+
+def _import(job: Job, sources: Sequence[Any], options: DataOptions, schema: Schema | None, path: Path) -> Pool:
     from autodal_mpi.ingest.importing import import_pool
 
     try:
-        files.cache.mkdir(exist_ok=True)
+        job.files.cache.mkdir(exist_ok=True)
     except OSError as error:
-        raise write_failure(files.cache, error) from error
-    pool = import_pool(sources, path, options, job.progress)
+        raise write_failure(job.files.cache, error) from error
+    pool = import_pool(sources, path, options, job.progress, schema)
     with suppress(OSError):
-        seal.write_bytes(_stamp(path))
+        path.with_suffix(".stamp").write_bytes(_stamp(path))
     return pool
 
 
@@ -64,7 +86,7 @@ def find_pool(job: Job, run: Run, moved: Sequence[Any]) -> Pool:
     if not moved and (lost := [path for path in sources if not path.exists()]):
         raise InputError(f"the data of {files.run} is no longer at {lost[0]}. If it has moved, add --data PATH.")
     if sources:
-        pool = open_pool(job, sources, options)
+        pool = open_pool(job, sources, options, run)
     elif (copy := files.cache.absolute() / Path(run.data.pool).name).exists():
         pool = Pool(copy)
     else:

@@ -45,9 +45,11 @@ def start(job: Job, lease: Lease, asked: Start, steering: Steering) -> tuple[Run
         from autodal_mpi.learner.learner import check_settings
 
         check_settings(settings)
+        pool = source.open_pool(job, sources, options)
     else:
-        options = _as_first_read(options, DataOptions.from_json(run.data.options))
-    pool = source.open_pool(job, sources, options)
+        first = DataOptions.from_json(run.data.options)
+        options = _as_first_read(options, first)
+        pool = source.open_pool(job, sources, options, run if options == first else None)
     _refuse_late_options(pool, options)
     if run and not source.is_same_data(run, pool):
         raise InputError(

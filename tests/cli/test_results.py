@@ -211,3 +211,23 @@ def test_declared_classes_reach_the_data_and_can_grow(blobs):
             api.run(data, f"{data}.h5", budget=0, id="name", classes=iter(declared), evaluations=1)
         labels = {each["name"]: each["labels"] for each in api.inspect(f"{data}.h5")["classes"]}
         assert labels == {"250.00": 30, "NA": 20, "250.0": 10, "other": 0}
+
+
+def test_a_fresh_start_decides_the_columns_anew_after_the_data_has_changed(done, files):
+    files.write("data.csv", [line | {"d": f"kind {row % 3}"} for row, line in enumerate(files.read("data.csv"))][:200])
+    with pytest.raises(InputError):
+        api.resume("run.h5")
+    api.run("data.csv", "run.h5", budget=0, force=True, **OPTIONS)
+    assert api.inspect("run.h5")["data"]["columns"] == 6
+
+
+def test_a_changed_source_of_a_virtual_dataset_is_noticed(blobs):
+    with h5py.File("part.h5", "w") as part, h5py.File("whole.h5", "w") as whole:
+        layout = h5py.VirtualLayout(blobs.X.shape, float)
+        layout[:] = h5py.VirtualSource(part.create_dataset("X", data=blobs.X))
+        whole.create_virtual_dataset("X", layout)
+    api.run("whole.h5", "run.h5")
+    with h5py.File("part.h5", "r+") as part:
+        part["X"][0] = 9
+    with pytest.raises(InputError, match="has changed"):
+        api.resume("run.h5")
