@@ -82,7 +82,8 @@ class Century:
             first_year = self.first_year or _first_guess(short)
             self._years |= {_full_year(year, first_year) for year in short}
             low, high = min(self._years), max(self._years)
-            self.first_year = low - (99 - (high - low)) // 2
+            centred = low - (99 - (high - low)) // 2
+            self.first_year = max(centred, min(low, date.today().year - 99))
 
 
 def _first_guess(short: set[int]) -> int:

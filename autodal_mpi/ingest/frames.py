@@ -53,8 +53,9 @@ def _from_pandas(frame: Any) -> pa.Table:
 
 def _with_index(table: pa.Table, index: Any, roles: Roles, index_is_id: bool) -> pa.Table:
     """Named levels of the index become columns. The index is the id, unless it only counts the rows."""
+    taken = table.column_names
     for level, name in reversed([*enumerate(index.names)]):
-        if name is not None and str(name) not in table.column_names:
+        if name is not None and str(name) not in taken:
             values = index.get_level_values(level).to_frame(index=False)
             table = table.add_column(0, str(name), _from_pandas(values).column(0))
     named = any(name is not None for name in index.names)
@@ -69,7 +70,7 @@ def _with_index(table: pa.Table, index: Any, roles: Roles, index_is_id: bool) ->
             "more than once. Pass frame.reset_index(drop=True), or name a column with id=."
         )
     measured = index.dtype.kind in "fMm"  # such an index stays among the features too
-    if index.name is not None and not measured and table.column_names[0] == str(index.name):
+    if index.name is not None and not measured and str(index.name) not in taken:
         roles.id = str(index.name)
         return table
     roles.id = _free_name("index", table)

@@ -51,7 +51,7 @@ def open_table(
         else:
             table = {"parquet": _parquet, "pool": _pool}[form](source)
         label = options.label or (earlier and earlier.label) or ("" if again or options.label == "" else "label")
-        whole = [options.id or "", options.group or "", *options.keep, *options.text]
+        whole = [options.id or table.roles.id or "", options.group or "", *options.keep, *options.text]
         whole += [earlier.id or "", *(column.name for column in earlier.columns)] if earlier else []
         return spread_lists(table, name_key(label), set(map(name_key, whole)))
 

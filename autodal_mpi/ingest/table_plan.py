@@ -72,7 +72,8 @@ def later_plan(table: OpenTable, options: DataOptions, place: Place, schema: Sch
             id: str | None = names.require(options.id, "named by --id")
         else:
             id = (schema.id and names.get(schema.id)) or table.roles.id
-        usual = table.roles.label or (table.columns[-1] if options.no_header else schema.label)
+        usual = (schema.datasets and names.get("label")) or schema.label  # an array's y may be a table's coordinate
+        usual = table.roles.label or (table.columns[-1] if options.no_header else usual)
         label = label_of_new_rows(names, options, usual) if purpose is Purpose.SCORE else None
         wanted = options.group or schema.group
         group = names.require(wanted, "the run's rows have groups") if schema.group and wanted else None

@@ -188,11 +188,12 @@ class TableReader(DataReader):
         if self.purpose is Purpose.IMPORT_AGAIN:
             return
         label = self.schema.label and Names(table.columns, table.file).get(self.schema.label)
+        numbers = {name for name, item in self._converters.items() if item.kind == NUMBER}
         ends = slice(0, 4096) if top else slice(max(len(part.numbers) - 4096, 0), len(part.numbers))
         texts = {
             name: arrow.as_strings(column[ends])
             for name, column in zip(table.columns, part.columns, strict=True)
-            if name == label or not arrow.is_numeric(column)
+            if name == label or not (name in numbers or arrow.is_numeric(column))
         }
         if found := totals.titled_row(texts, label or None, top):
             row, name, cell = found

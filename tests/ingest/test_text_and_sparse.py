@@ -159,7 +159,11 @@ def test_dates_give_their_cycles_on_their_own_clock(load, save, new_inputs, any_
     assert pool.schema.feature_names[:3] == ["noise", "seen", "seen: time of day, sine"]
     assert pool.schema.feature_names[8:] == ["site=b", "seen is missing"]
     day = (moments - moments.normalize()).total_seconds() / 86_400
-    for first, turn, error in ((2, day, 1e-6), (4, moments.dayofweek / 7, 1e-6), (6, moments.dayofyear / 365.25, 0.04)):
+    for first, turn, error in (
+        (2, day, 1e-6),
+        (4, moments.day_of_week / 7, 1e-6),
+        (6, moments.day_of_year / 365.25, 0.04),
+    ):
         angle = 2 * np.pi * np.asarray(turn)[60:]
         np.testing.assert_allclose(features[60:, first : first + 2].T, [np.sin(angle), np.cos(angle)], atol=error)
     assert not features[:60, 2:8].any()
