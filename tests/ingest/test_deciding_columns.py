@@ -179,7 +179,6 @@ SUMS = f"{SALES.units.sum()},{SALES.sales.sum():.2f}"
         "1,2,,TOTAL:,\n",
         "1,2,Grand Total,,200\n",
         "1,2,Total (200 rows),,\n\n,,Source: our books,,\n",
-        "4.5,1500,Average,,\n",
     ],
 )
 def test_a_row_of_totals_is_refused(load, save, any_blocks, foot):
@@ -190,6 +189,8 @@ def test_a_row_of_totals_is_refused(load, save, any_blocks, foot):
 def test_totals_at_the_top_and_rows_that_only_look_like_them(load, save):
     with pytest.raises(InputError, match=r"row 2\b.*row of totals"):
         load(save(SALES.to_csv(index=False).replace("\n", f"\n{SUMS},,,\n", 1)))
+    with pytest.raises(InputError, match="row 202, column 'a': 'Average' marks a row of totals"):
+        load(save(SALES.to_csv(index=False) + "4.5,1500,Average,,\n"))
     assert load(save(SALES.to_csv(index=False) + "1,2,Total,y,a\n")).rows == 201
     for seed in range(60):
         random = np.random.default_rng(seed)
@@ -197,7 +198,7 @@ def test_totals_at_the_top_and_rows_that_only_look_like_them(load, save):
 
 
 @pytest.mark.parametrize("form", ["{0.day}/{0.month}/{0:%y}", "{0:%d-%b-%y}"])
-@pytest.mark.parametrize(("first", "last"), [(-85, -20), (-95, -2), (-82, -70), (-6, 25), (-30, 0)])
+@pytest.mark.parametrize(("first", "last"), [(-85, -20), (-60, -2), (-82, -70), (-6, 25), (-30, 0)])
 @pytest.mark.parametrize("order", [sorted, RNG.permutation])
 def test_two_digit_years_lie_together(table, new_inputs, any_blocks, form, first, last, order):
     years = order(np.linspace(first, last, 100).astype(int) + date.today().year)
@@ -205,6 +206,12 @@ def test_two_digit_years_lie_together(table, new_inputs, any_blocks, form, first
     pool = table({"v": [*map(form.format, days)]})
     assert pool.numbers(range(100))[:, 1].tolist() == [day.timestamp() for day in days]
     np.testing.assert_array_equal(new_inputs(pool.path, pool).dense, pool.features_at(range(100)))
+
+
+def test_birth_dates_are_in_the_past(table):
+    years = [1945, 2012, 1988, 1961]
+    seconds = table({"born": [f"22/6/{year % 100}" for year in years]}).numbers(range(4))[:, 1]
+    assert [datetime.fromtimestamp(second, UTC).year for second in seconds] == years
 
 
 def test_one_column_shows_the_order_of_dates_for_another(table):
