@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import partial
+from typing import Any
 
 from autodal_mpi.errors import InputError
 from autodal_mpi.job import Job, OracleFunction, Queries
@@ -48,12 +49,7 @@ class Oracles:
 
     def _call(self, function: OracleFunction, waiting: Questions) -> None:
         ids = waiting.id.tolist()
-        answers = function(Queries(waiting.row, ids, waiting.features, waiting.guess.tolist()))
-        if not isinstance(answers, Mapping):
-            labels = list(answers)
-            if len(labels) != len(ids):
-                raise InputError(f"the oracle function returned {len(labels)} labels for {len(ids)} rows")
-            answers = dict(zip(ids, labels, strict=True))
+        answers = _by_id(function(Queries(waiting.row, ids, waiting.features, waiting.guess.tolist())), ids)
         answers = {id: SKIP if label is None else label for id, label in answers.items()}
         try:
             receipt = record_answers(self._run, answers, typed=False)
@@ -63,3 +59,16 @@ class Oracles:
         self._job.say(*receipt.notes)
         if len(self._run.waiting) == len(waiting):
             raise InputError(f"the oracle function gave no label for id {ids[0]}; return None to skip a row")
+
+
+def _by_id(returned: Any, ids: list[str]) -> Mapping[Any, Any]:
+    """A pandas Series goes by its index if that holds the ids asked about, and like a list otherwise."""
+    if isinstance(returned, Mapping):
+        return returned
+    labels = list(returned)
+    index = list(map(str, returned.keys())) if hasattr(returned, "keys") else []
+    if index and set(index) <= set(ids) and index != list(map(str, range(len(index)))):
+        return dict(zip(index, labels, strict=True))
+    if len(labels) != len(ids):
+        raise InputError(f"the oracle function returned {len(labels)} labels for {len(ids)} rows")
+    return dict(zip(ids, labels, strict=True))

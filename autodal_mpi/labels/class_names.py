@@ -9,7 +9,7 @@ from autodal_mpi.storage import limits
 from autodal_mpi.storage.class_names import KnownClasses, LabelOrigin, joined, read_labels, unfit
 from autodal_mpi.storage.pool import Pool
 from autodal_mpi.storage.run import Run
-from autodal_mpi.storage.spellings import folded_name, number_of, plain_number, tidy
+from autodal_mpi.storage.spellings import folded_name, tidy
 
 SKIP = "(skip)"  # the plain word does too, unless it is a class
 
@@ -17,14 +17,13 @@ SKIP = "(skip)"  # the plain word does too, unless it is a class
 def declare_classes(run: Run, names: Iterable[str]) -> None:
     """Allow only these classes, as they are written, and those that the run already has."""
     classes, names = dict.fromkeys(run.classes), list(map(tidy, names))
+    others = KnownClasses({name: 1 for name in run.classes if name not in names})  # which a name may just respell
     for name in names:
         if name.casefold() in ("", SKIP):
             raise InputError(f"--classes: {name!r} cannot be a class, as it marks a row that gets no label")
         if problem := unfit(name):
             raise InputError(f"--classes: {problem}")
-        number = number_of(name)
-        plain = name if number is None else plain_number(number)
-        if plain in names or plain not in run.classes:  # else 1.0 just repeats the run's 1
+        if read_labels({name: 1}, others, LabelOrigin(sure=[name]), lambda _: "--classes")[name] not in others.counts:
             classes[name] = None
     if len(classes) > limits.CLASSES:
         raise InputError(f"--classes: a run can have at most {limits.CLASSES} classes")

@@ -130,8 +130,12 @@ def _own_lines(rows: Iterable[tuple[str, dict[str, str]]], data: set[str]) -> It
         if others is None:
             made = data | set(map(name_key, ("id", "label", *_OPTIONAL)))
             others = [n for n in cells if not {name_key(n), name_key(n).removesuffix("data")} & made and n[:2] != "p_"]
-            is_export = "guess" not in cells and ("source" not in data or "confidence" in cells)
-        mark, source = Mark.parse(cells.get(POOL_COLUMN, "")), cells.get("source", "") * is_export
+            # The data's own columns have these names in a file that lacks autodal's, as an audit does.
+            renamed = {name_key(name).removesuffix("data") for name in cells if name.endswith("_data")}
+            theirs = () if "unreached" in cells else data.intersection(_OPTIONAL) - renamed
+        for name in theirs:
+            cells.pop(name, None)
+        mark, source = Mark.parse(cells.get(POOL_COLUMN, "")), cells.get("source", "")
         id, exact = cells["id"], bool(mark.run) and not mark.id
         if mark.id and (id == mark.id or could_be_saved_as(mark.id, id)):
             id, exact = mark.id, True

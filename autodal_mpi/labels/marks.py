@@ -10,7 +10,7 @@ import numpy as np
 
 from autodal_mpi.storage.row_features import blocks_of
 from autodal_mpi.storage.run import Rows, Run
-from autodal_mpi.storage.spellings import is_fragile
+from autodal_mpi.storage.spellings import is_fragile, is_missing
 
 POOL_COLUMN = "autodal_pool"
 _LETTERS = str.maketrans("0123456789", "ghjkmnpqrs")
@@ -39,7 +39,7 @@ class Mark(NamedTuple):
     def parse(cls, cell: str) -> "Mark":
         """Any other text is taken for another pool's mark."""
         if not (match := _MARK.fullmatch(cell)):
-            return cls(cell)
+            return cls() if is_missing(cell) else cls(cell)
         pool, run, seen, page, order, values, id = match.groups("")
         return cls(pool, run, int(seen or 0), page, int(order or 0), values, id)
 
@@ -68,4 +68,5 @@ def id_suffix(id: str) -> str:
 
 def checksums(run: Run, rows: Rows) -> list[str]:
     blocks = (rows[block] for block in blocks_of(len(rows), run.data.columns))
-    return [f"{zlib.crc32(features.tobytes()):08x}" for block in blocks for features in block.features]
+    contents = (pair for block in blocks for pair in zip(block.features, block.digest, strict=True))
+    return [f"{zlib.crc32(features.tobytes() + digest.tobytes()):08x}" for features, digest in contents]

@@ -1,5 +1,6 @@
 """Whether a table whose ids are positions was made for the data's present order."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -40,8 +41,11 @@ def _have_their_values(run: Run, pool: Pool, lines: Sequence[Line]) -> bool:
 
 def _neighbours_agree(pool: Pool, lines: Sequence[Line]) -> bool:
     """In an export with no mark, a row shares its nearest neighbour's label more often than by chance."""
-    size = min(_SAMPLE, BLOCK_CELLS // max(pool.columns, 1), len(lines))
-    sample = [lines[at] for at in np.random.default_rng(0).choice(len(lines), size, replace=False)]
+    by_class = defaultdict(list)
+    for at in np.random.default_rng(0).permutation(len(lines)).tolist():
+        by_class[lines[at].label].append(lines[at])
+    size = max(min(_SAMPLE, BLOCK_CELLS // max(pool.columns, 1)) // len(by_class), 2)
+    sample = [line for members in by_class.values() for line in members[:size]]
     rows = pool.find([line.id for line in sample])
     labels = np.unique([line.label for line in sample], return_inverse=True)[1][rows >= 0]
     if len(labels) < 2:

@@ -6,7 +6,7 @@ import numpy as np
 
 from autodal_mpi.parallel.signals import check_stop
 from autodal_mpi.storage.pool import Pool
-from autodal_mpi.storage.row_features import blocks_of
+from autodal_mpi.storage.row_features import TEXT_CELLS, blocks_of
 from autodal_mpi.storage.run import Rows
 from autodal_mpi.storage.schema import CATEGORY, Schema
 from autodal_mpi.storage.sorting import scramble
@@ -17,10 +17,13 @@ class Recogniser:
 
     def __init__(self, old: Schema, pool: Pool) -> None:
         self._old, self._pool = old, pool
-        self._columns = max(len(old.feature_names), pool.columns)
+        self._columns = max(len(old.feature_names), pool.columns, TEXT_CELLS * bool(old.digested))
         kinds = {column.name: column.kind for column in pool.schema.learnt}
         self._shared = [column for column in old.learnt if kinds.get(column.name) == column.kind]
         self.lost_columns = [column.name for column in old.learnt if kinds.get(column.name) != column.kind]
+        self._digested = bool(old.digested) and old.digested == pool.schema.digested
+        if old.digested and not self._digested:
+            self.lost_columns += old.digested
 
     def unchanged(self, old: Rows, rows: np.ndarray) -> np.ndarray:
         """Whether each of the pool's `rows` holds the same values as its old row."""
@@ -28,17 +31,23 @@ class Recogniser:
         for block in blocks_of(len(rows), self._columns):
             new = self._new_values(rows[block], self._pool.features_at(rows[block]))
             same[block] = (self._values(self._old, old[block].features) == new).all(axis=1)
+            if self._digested:
+                same[block] &= old.digest[block] == self._pool.digests_at(rows[block])
         return same
 
     def search(self, old: Rows) -> tuple[np.ndarray, np.ndarray]:
         """A distinct pool row with the same values for each old row, or -1; and which had to choose among equals."""
         parts = (old[block].features for block in blocks_of(len(old), self._columns))
         keys = np.concatenate([_keys(self._values(self._old, features)) for features in parts])
+        if self._digested:
+            keys += old.digest
         wanted, equals = np.unique(keys), defaultdict(list)
         for slots in blocks_of(self._pool.rows, self._columns):
             check_stop()
             rows = self._pool.rows_in(slots.start, slots.stop)
             block = _keys(self._new_values(rows, self._pool.features(slots.start, slots.stop)))
+            if self._digested:
+                block += self._pool.digests(slots.start, slots.stop)
             hits = wanted[np.searchsorted(wanted, block) % len(wanted)] == block
             for key, row in zip(block[hits].tolist(), rows[hits].tolist(), strict=True):
                 equals[key].append(row)

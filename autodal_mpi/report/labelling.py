@@ -69,4 +69,4 @@ def _panels(pool: Pool, rows: np.ndarray, kept: Mapping[str, list[str]]) -> list
     if pool.schema.shape:
         return [*panels, array_panel("features", pool.numbers(rows).reshape(-1, *pool.schema.shape))]
     columns = {name: cells for name, cells in pool.originals(rows).items() if name not in kept}
-    return [*panels, columns_panel("features", columns, pool.numbers(rows))]
+    return [*panels, columns_panel("features", columns, pool.numbers(rows))] if columns else panels

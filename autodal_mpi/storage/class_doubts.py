@@ -1,4 +1,4 @@
-"""Signs that a new name is no class: it is a measurement, several labels in one cell, or a slip of the finger."""
+"""Signs that a new name is no class: it is a measurement, several labels in one cell, or another class misspelt."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -7,7 +7,9 @@ from itertools import zip_longest
 from autodal_mpi.storage.spellings import folded_name, list_items, number_of
 
 FEW_CLASSES = 20
-_SMALL_NUMBER = 200  # up to here, whole numbers may well count the classes
+DECIMAL = re.compile(r"-?\d+[.,]\d+")
+_CASE_MATTERS = re.compile(r"\W*[^\W\d]\W*|(([^\W\d])\2)+")  # F and f; the genotypes Aa and aa
+_SMALL_NUMBER = 100  # up to here, whole numbers may well count the classes
 _LONG_WORD = 5  # shorter words differ by one letter on purpose
 _QUANTITY = re.compile(r"[$€£]?([-+]?\d*[.,]?\d+(?:e[-+]?\d\d?)?) ?[^\d\s]{0,8}", re.I | re.A)
 
@@ -20,7 +22,7 @@ def quantity_of(name: str) -> float | None:
 
 def may_be_measured(name: str) -> bool:
     quantity = quantity_of(name)
-    return quantity is not None and not (quantity.is_integer() and abs(quantity) < _SMALL_NUMBER)
+    return quantity is not None and not (quantity.is_integer() and abs(quantity) <= _SMALL_NUMBER)
 
 
 def are_measurements(counts: Mapping[str, int], rows: int | None) -> bool:
@@ -35,10 +37,15 @@ def are_measurements(counts: Mapping[str, int], rows: int | None) -> bool:
         precise = any(round(value, 3) != value for value in fractions)
         uneven = len(values) >= 3 and any(value % 0.25 for value in fractions)
         return len(values) > min(FEW_CLASSES, max(5, labels / 2)) or (early and (precise or uneven))
-    span = max(values.values()) - min(values.values())
-    if rows is None:
-        return early and len(values) >= 5 and span > max(_SMALL_NUMBER, 10 * len(values))
-    return span > 1.25 * len(values) and len(values) > max(FEW_CLASSES, rows / 4)  # class numbers follow one another
+    low, high = min(values.values()), max(values.values())
+    scattered = high - low > 1.25 * len(values)  # class numbers follow one another
+    if rows is not None:
+        return scattered and len(values) > max(FEW_CLASSES, rows / 4)
+    # They also start near zero, which a sample of them would show.
+    far_from_zero = low > 1 and (1 - low / high) ** len(values) < 0.01
+    if scattered and far_from_zero and len(values) > max(FEW_CLASSES / 2, 0.7 * labels):
+        return True
+    return early and len(values) >= 5 and high - low > max(_SMALL_NUMBER, 3 * len(values))
 
 
 def holds_several(name: str, folded_classes: Collection[str]) -> bool:
@@ -52,6 +59,13 @@ def holds_several(name: str, folded_classes: Collection[str]) -> bool:
         if len(parts) > 1 and all(parts) and sum(part in folded_classes for part in parts) >= (enough or len(parts)):
             return True
     return False
+
+
+def may_differ(name: str, other: str) -> bool:
+    """Whether two spellings that look like one class are often two: F and f, or 250.00 and 250.0."""
+    if DECIMAL.fullmatch(name) and DECIMAL.fullmatch(other):
+        return name.endswith("0") and len(name) != len(other)
+    return name.rstrip(".") != other.rstrip(".") and bool(_CASE_MATTERS.fullmatch(folded_name(name)))
 
 
 def is_slip(name: str, other: str) -> bool:

@@ -7,20 +7,22 @@ from dataclasses import dataclass
 
 from autodal_mpi.errors import InputError
 from autodal_mpi.storage import limits, spellings
-from autodal_mpi.storage.class_doubts import FEW_CLASSES, are_measurements, holds_several, is_slip, quantity_of
+from autodal_mpi.storage.class_doubts import (
+    DECIMAL,
+    FEW_CLASSES,
+    are_measurements,
+    holds_several,
+    is_slip,
+    may_differ,
+    quantity_of,
+)
 from autodal_mpi.storage.spellings import folded_name, number_of, plain_number
 from autodal_mpi.storage.text import listed, quoted
 
 MAX_NAME_LENGTH = 200
 # 1.0, 1,0, +1 and 1.000e+00, but not 007 or 2E1, which are names.
 RESPELT_NUMBER = re.compile(r"[-+]?(\d{1,30}(\.\d{0,30}|,0{1,2})(e[-+]?\d\d?)?|\d{1,30}e[-+]\d\d?)|\+\d{1,3}", re.I)
-_DECIMAL = re.compile(r"-?\d+[.,]\d+")
 _MINUS_MARK = re.compile(r"-(1|99+)")
-_CASE_MATTERS = re.compile(r"\W*[^\W\d]\W*|(([^\W\d])\2)+")  # F and f; the genotypes Aa and aa
-_TRUTH_WORDS = (
-    *(("true", "false"), ("yes", "no"), ("wahr", "falsch"), ("vrai", "faux"), ("verdadero", "falso")),
-    *(("1", "0"), ("y", "n"), ("t", "f")),
-)
 _MOST_PROBLEMS = 20
 
 
@@ -65,8 +67,8 @@ def known_classes(cells: Iterable[str], classes: Sequence[str]) -> list[str]:
 def unfit(name: str) -> str | None:
     if len(name) > MAX_NAME_LENGTH:
         return f"the class name {name[:20]!r}... is longer than {MAX_NAME_LENGTH} characters"
-    if re.search(r"[\r\n\ud800-\udfff]", name):
-        return f"the class name {quoted(name)} holds a line break or bytes that are not text. Is a quote left open?"
+    if re.search(r"[\0-\x08\n-\x1f\ud800-\udfff]", name):
+        return f"the class name {quoted(name)} holds a line break, a control code or bytes that are not text"
     return None
 
 
@@ -158,7 +160,7 @@ class _Reading:
             respelt = number is not None or spellings.is_saved_date(name)
             matches = self.by_fold.get(folded_name(name)) or self.by_number.get(number) or []
             matches = matches or [other for other in known if respelt and spellings.could_be_saved_as(other, name)]
-            matches = matches or _same_truth(name, known)
+            matches = matches or spellings.same_truth(name, known)
         if len(matches) > 1 and (name not in self.sure or self.known.closed):
             self.questions[name] = (
                 f"{quoted(name)} could be {' or '.join(map(quoted, matches))}. A spreadsheet changes such names "
@@ -166,7 +168,7 @@ class _Reading:
             )
         if len(matches) != 1:
             return None
-        if self.known.declared or not _may_differ(name, matches[0]):
+        if self.known.declared or not may_differ(name, matches[0]):
             return matches[0]
         self._ask_whether_one(name, matches[0])
         return None
@@ -176,11 +178,11 @@ class _Reading:
         numbers = [name for name in new if RESPELT_NUMBER.fullmatch(name) or re.fullmatch(r"0|-?[1-9]\d*", name)]
         # Beside 401.9, 250.0 is a code and no way to write 250.
         coded = any(
-            _DECIMAL.fullmatch(name) and name.rstrip("0")[-1].isdigit() for name in (*numbers, *self.known.counts)
+            DECIMAL.fullmatch(name) and name.rstrip("0")[-1].isdigit() for name in (*numbers, *self.known.counts)
         )
         meanings: dict[str, str] = {}
         for number, group in _grouped(numbers, number_of).items():
-            codes = [name for name in group if _DECIMAL.fullmatch(name)]
+            codes = [name for name in group if DECIMAL.fullmatch(name)]
             bare = next((name for name in group if name.lstrip("-").isdigit()), None)
             if coded and codes and bare:
                 self._ask_whether_one(codes[0], bare)
@@ -190,7 +192,7 @@ class _Reading:
             meanings |= {name: name if name in as_written else plain_number(number) for name in group}
         for group in _grouped([name for name in new if name not in meanings], folded_name).values():
             usual, *others = sorted(group, key=lambda name: (-self.counts[name], len(name), name))
-            meanings |= {name: name if _may_differ(name, usual) else usual for name in group}
+            meanings |= {name: name if may_differ(name, usual) else usual for name in group}
             for name in others:
                 if meanings[name] != usual and usual not in self.sure:
                     self._ask_whether_one(name, usual)
@@ -254,23 +256,3 @@ def _grouped(names: Iterable[str], key: Callable[[str], object]) -> dict:
         if (own := key(name)) is not None:
             groups[own].append(name)
     return dict(groups)
-
-
-def _may_differ(name: str, other: str) -> bool:
-    """Whether two spellings that look like one class are often two: F and f, or 250.00 and 250.0."""
-    if _DECIMAL.fullmatch(name) and _DECIMAL.fullmatch(other):
-        return name.endswith("0") and len(name) != len(other)
-    return name.rstrip(".") != other.rstrip(".") and bool(_CASE_MATTERS.fullmatch(folded_name(name)))
-
-
-def _same_truth(name: str, classes: Collection[str]) -> list[str]:
-    """The class for TRUE or no, where the classes are another pair of words for that, such as 1 and 0."""
-    word, own = folded_name(name), {folded_name(other): other for other in classes}
-    pair = next((pair for pair in _TRUTH_WORDS if own and own.keys() <= set(pair)), None)
-    said = next((other for other in _TRUTH_WORDS if word in other), None)
-    if not pair or not said or said == pair or len(word) == len(pair[0]) == 1:
-        return []
-    if len(own) < 2 and pair[0] in ("y", "t"):  # a lone N or F is seldom a no
-        return []
-    meant = pair[said.index(word)]
-    return [own.get(meant, meant)]

@@ -12,6 +12,7 @@ from autodal_mpi.storage.pool_file import gather
 from autodal_mpi.storage.sorting import Stored
 
 BLOCK_CELLS = 1 << 21  # the most that are read at a time, or held for one table
+TEXT_CELLS = 256  # what a row's text and sparse content is taken to weigh
 
 
 class FeatureSource(Protocol):

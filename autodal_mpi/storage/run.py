@@ -12,7 +12,7 @@ import numpy as np
 from autodal_mpi.settings import Settings
 from autodal_mpi.storage.columns import Cell, Records, Table, column
 from autodal_mpi.storage.pool import Pool
-from autodal_mpi.storage.row_features import BLOCK_CELLS, FeatureCopy, read_features
+from autodal_mpi.storage.row_features import BLOCK_CELLS, TEXT_CELLS, FeatureCopy, blocks_of, read_features
 
 
 @dataclass
@@ -32,6 +32,7 @@ class Rows(Table):
 
     id: np.ndarray = column(str)
     feature_source: np.ndarray = column(object)  # a FeatureSource, shared by many rows
+    digest: np.ndarray = column(np.uint64)  # of its text and sparse content; 0 if it has none
     round: np.ndarray = column(np.int32)  # the fit that asked about the row; 0 for a given label
     chosen: np.ndarray = column(bool)  # picked by a query strategy, not given or drawn at random
     source: np.ndarray = column(str)  # who answers: given, oracle, audit or self
@@ -47,6 +48,9 @@ class Rows(Table):
         """A batch takes a copy of its features, so that its answers can be saved even if the pool is lost."""
         few = len(rows) * pool.columns <= BLOCK_CELLS
         source = FeatureCopy(rows, pool.features_at(rows)) if few else pool
+        if pool.schema.digested and len(rows):
+            blocks = blocks_of(len(rows), max(pool.columns, TEXT_CELLS))
+            columns["digest"] = np.concatenate([pool.digests_at(rows[block]) for block in blocks])
         return cls.of(rows, id=pool.ids(rows), feature_source=source, **columns)
 
     @property

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Collection
 from datetime import date, timedelta
 from decimal import Decimal
 
@@ -18,12 +19,17 @@ _NUMBER = re.compile(r"([-+]?(?:\d{1,30}[.,]?\d{0,30}|[.,]\d{1,30})(?:e[-+]?\d\d
 _LIST_ITEM = re.compile(r"""'([^']*)'|"([^"]*)"|([-+]?\d[\d.]*)""")
 _LIST = re.compile(rf"\[ *(?:{_LIST_ITEM.pattern})(?:[, ]+(?:{_LIST_ITEM.pattern}))* *\]")
 _MONTHS = ["jan", "feb", "mar|mär|mrz", "apr", "may|mai", "jun", "jul", "aug", "sep", "oct|okt", "nov", "dec|dez"]
-_MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]{{0,6}}"
+_MONTH = rf"(?:{'|'.join(_MONTHS)})(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?"
 _SHORT_DATE = re.compile(rf"(\d\d?|{_MONTH}) ?[-/.:]? ?(?<!\d)(\d\d?|\d{{4}}|{_MONTH})")
 _SAVED_DATE = re.compile(
     rf"\d\d?(-|\. ){_MONTH}(-\d\d)?|{_MONTH}-\d\d|\d\d?/\d\d?/\d\d|\d\d?:\d\d:00( [ap]m)?|0\d:\d\d|"
     r"(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})([ t]00:00(:00)?)?"
 )
+_TRUTH_WORDS = (
+    *(("true", "false"), ("yes", "no"), ("wahr", "falsch"), ("vrai", "faux"), ("verdadero", "falso")),
+    *(("1", "0"), ("y", "n"), ("t", "f")),
+)
+_DIGITS_SHOWN = 11
 _SERIAL_DAYS = range(36_526, 73_051)  # the years 2000 to 2099, as a spreadsheet counts them
 
 
@@ -59,8 +65,10 @@ def plain_number(number: Decimal) -> str:
 
 def is_fragile(text: str) -> bool:
     """Whether a spreadsheet would save this as something else."""
+    if text.isdigit():
+        return (len(text) > 1 and text[0] == "0") or len(text) > _DIGITS_SHOWN
     if (number := number_of(text)) is not None:
-        return text != plain_number(number) or len(text) > 11
+        return text != plain_number(number) or len(text) > _DIGITS_SHOWN
     folded = text.casefold()
     return bool(_SHORT_DATE.fullmatch(folded) or _SAVED_DATE.fullmatch(folded) or folded in ("true", "false"))
 
@@ -80,6 +88,19 @@ def could_be_saved_as(original: str, saved: str) -> bool:
     if is_saved_date(saved) and (_SHORT_DATE.fullmatch(original.casefold()) or is_saved_date(original)):
         return _date_parts(original) <= _date_parts(saved)
     return original.casefold() == saved.casefold() and saved.casefold() in ("true", "false")
+
+
+def same_truth(name: str, classes: Collection[str]) -> list[str]:
+    """The class for TRUE or no, where the classes are another pair of words for that, such as 1 and 0."""
+    word, own = folded_name(name), {folded_name(other): other for other in classes}
+    pair = next((pair for pair in _TRUTH_WORDS if own and own.keys() <= set(pair)), None)
+    said = next((other for other in _TRUTH_WORDS if word in other), None)
+    if not pair or not said or said == pair or len(word) == len(pair[0]) == 1:
+        return []
+    if len(own) < 2 and pair[0] in ("y", "t"):  # a lone N or F is seldom a no
+        return []
+    meant = pair[said.index(word)]
+    return [own.get(meant, meant)]
 
 
 def _date_parts(text: str) -> Counter[int]:

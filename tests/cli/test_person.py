@@ -294,3 +294,14 @@ def test_of_an_export_only_the_labels_changed_by_hand_are_answers(waiting, blobs
 def test_a_deleted_runs_blank_batch_is_no_obstacle(waiting):
     Path("run.h5").unlink()
     assert api.run("data.csv", "run.h5", batch=3, **OPTIONS).waiting == api.answer("run.h5").waiting
+
+
+def test_the_datas_columns_may_be_named_like_autodals(files):
+    lines = [{"x": row**2, "guess": "me", "confidence": "high", "source": "self", "label": ""} for row in range(30)]
+    lines[0]["label"] = lines[9]["label"] = "cat"
+    api.run(files.write("data.csv", lines), "run.h5", keep="guess,confidence,source", batch=3, evaluations=1)
+    for count in (5, 9):
+        files.write("run.queries.csv", [line | {"label": "dog"} for line in files.read("run.queries.csv")])
+        assert api.answer("run.h5").labels == count
+        api.audit("run.h5", 4)
+    assert not list(Path().glob("*.old-*"))

@@ -11,7 +11,12 @@ from autodal_mpi.labels.answers import record_answers
 from autodal_mpi.settings import Settings
 from autodal_mpi.storage.run import Predicted
 
-POOL = SimpleNamespace(ids=lambda rows: rows.astype(str), features_at=lambda rows: rows[:, None])
+POOL = SimpleNamespace(
+    columns=1,
+    schema=SimpleNamespace(digested=[]),
+    ids=lambda rows: rows.astype(str),
+    features_at=lambda rows: rows[:, None],
+)
 NAMES = np.array(["a", "b", "c"])
 
 

@@ -41,7 +41,7 @@ def saved(tmp_path):
 
 def answered(pool, names, source="oracle"):
     run, rows = run_on(pool), np.array(list(names))
-    run.ask(Questions.of(rows, id=pool.ids(rows), features=pool.features_at(rows), chosen=True, source=source))
+    run.ask(Questions.in_pool(pool, rows, chosen=True, source=source))
     run.record(run.pending, list(names.values()), "", "")
     return run
 
@@ -158,3 +158,15 @@ def test_a_runs_odd_classes_are_carried_as_they_are(pool_of, saved):
     pool = pool_of([f"n,{row},{row**2}" for row in range(7)])
     carry_labels(run := run_on(pool), pool, saved(answered(pool, dict(enumerate([*names, ""])))))
     assert (list(labels_of(run).values()), run.excluded.tolist()) == (names, [6])
+
+
+def test_rows_of_text_are_known_by_their_text(pool_of, saved, tmp_path):
+    lines = [f"the row that is number {row} says that {row**2} is its square" for row in range(40)]
+    old, pool = (pool_of(each, "message", text=("message",)) for each in (lines, lines[::-1]))
+    assert not pool.columns
+    run = answered(old, {0: "cat", 3: "dog"})
+    carry_labels(new := run_on(pool), pool, saved(run))
+    assert labels_of(new) == {"39": "cat", "36": "dog"}
+    (tmp_path / "export.csv").write_text(f"id,label,autodal_pool\n0,cat,{export_marks(run, np.arange(1), ['0'])[0]}")
+    with pytest.raises(InputError, match="another pool"):
+        carry_labels(run_on(pool), pool, tmp_path / "export.csv")

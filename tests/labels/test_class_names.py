@@ -127,6 +127,7 @@ def test_a_stored_runs_data_is_read_as_it_was_then():
         (["F", "horse"], ["['f']", "['house']", "['NA']"], ["f", "house", "NA"]),
         (["normal", "typical", "grade 1", "type A"], ["abnormal", "atypical", "grade 2", "type B"], None),
         (["Yes", "yes"], ["Yes", "yes"], None),  # as an earlier release may have stored them
+        ([], ["marker-12", "10-20", "May"], None),
         ([], ["0.5", "1.5", "2.5"], None),
         ([], [str(3 * code) for code in range(30)], None),
     ],
@@ -152,6 +153,8 @@ def test_answers(answered, known, cells, names):
         ([], ["0.73105"], "measurement"),
         ([], ["3.2 mm", "4.7 mm", "1.1 mm"], "measurement"),
         ([], ["1532", "87", "440", "2210", "903"], "measurement"),
+        ([], list(map(str, RANDOM.integers(18, 90, 30))), "measurement"),
+        (["cat"], ["\x1b[32mcat\x1b[0m"], "control code"),
         ([], [f"text {row}" for row in range(5000)], "more than 1,000"),
     ],
 )
@@ -175,7 +178,7 @@ def test_declared_classes_settle_doubts_and_close_the_list(answered):
         answered(["F", "Normal"], ["Nromal"], True)
     run = asking([])
     declare_classes(run, [" skip", "250.0", "250.00", "1"])
-    declare_classes(run, ["NA", "1.0"])
+    declare_classes(run, ["NA", "1.0", "SKIP"])
     assert run.classes == ["skip", "250.0", "250.00", "1", "NA"]
     with pytest.raises(InputError, match="cannot be a class"):
         declare_classes(run, ["(skip)"])

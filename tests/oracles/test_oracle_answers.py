@@ -4,6 +4,7 @@ import csv
 from pathlib import Path
 
 import numpy as np
+import pandas
 import pytest
 
 from autodal_mpi import api
@@ -44,3 +45,16 @@ def test_a_program_gets_cells_as_they_were_and_a_spreadsheet_gets_them_guarded()
     assert api.run("data.csv", "run.h5", oracle="tee seen.csv | sed '2,$s/,,/,a,/'", **options).labels == 5
     seen = list(csv.DictReader(Path("seen.csv").read_text().splitlines()))
     assert sorted(line["id"] for line in seen) == sorted(line["+note"] for line in seen) == sorted(ids)
+
+
+@pytest.mark.parametrize("by_id", [True, False])
+def test_a_function_may_return_a_series(by_id):
+    truth = pandas.Series(np.where(X[:, 0] > 0, "right", "left"))
+
+    def oracle(asked):
+        return truth[asked.rows].sort_index() if by_id else truth[asked.rows].reset_index(drop=True)
+
+    api.run(X, "run.h5", budget=12, batch=12, evaluations=1, oracle=oracle)
+    table = api.export("run.h5")
+    asked = table["source"] == "oracle"
+    assert table["label"][asked].tolist() == truth[asked].tolist()

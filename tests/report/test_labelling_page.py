@@ -302,3 +302,11 @@ def test_every_save_has_its_own_name_and_the_last_one_counts(browser, visit, tmp
         press(page, "c")  # in what is now an old tab
         assert labels_after(save_to_downloads(page, downloads)) == {first: "dog", second: "dog", third: "cat"}
     browser.restart()  # which gives the downloads back to Playwright
+
+
+def test_a_pool_of_text_alone_shows_its_text(batch, visit, tmp_path):
+    lines = [f"the row that is number {row} says that {row**2} is its square" for row in range(40)]
+    (tmp_path / "data.csv").write_text("\n".join(["message,label", *(f"{line}," for line in lines)]))
+    with visit(batch(tmp_path / "data.csv", text=("message",))[1]()) as page:
+        press(page, ".", "c")
+        assert lines[1] in page.inner_text("#row")

@@ -139,6 +139,7 @@ function setView(index, change) {
 }
 
 function nextView() {
+  if (!sheet.panels.length) return;
   const offered = sheet.panels[0].views;
   setView(0, { view: offered[(offered.indexOf(views[0].view) + 1) % offered.length] });
 }
