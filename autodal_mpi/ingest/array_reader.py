@@ -34,7 +34,7 @@ class ArrayReader(DataReader):
         with open_arrays(*sources[0]) as arrays, reading(file):
             if schema and purpose.new_rows:
                 options = for_new_rows(arrays, file, options, schema, purpose)
-            self._roles = roles = choose_roles(arrays, file, options, purpose.new_rows)
+            self._roles = roles = choose_roles(arrays, file, options, purpose)
             self._first = arrays
         # Rows are sparse or dense as the pool's were, whichever way they come.
         self._sparse = [name for name in roles.features if arrays[name].sparse]
@@ -186,7 +186,7 @@ def _by_position(schema: Schema, width: int, matrix_columns: int, file: str) -> 
     """An array has no column names, so it must have exactly the columns that were learnt from."""
     columns = [column for column in schema.columns if column.kind != KEPT]
     numbers = [column for column in columns if column.kind == NUMBER]
-    if schema.wide or schema.texts or any(column.kind in (CATEGORY, DATE) for column in columns):
+    if schema.wide or schema.texts or any(column.kind in (CATEGORY, DATE) or column.cycles for column in columns):
         raise InputError(f"{file} is an array, but the run learnt from text or dates. Give the new rows as a table.")
     for candidates in (columns, numbers, schema.columns) if matrix_columns == schema.matrix_columns else ():
         if len(candidates) == width:

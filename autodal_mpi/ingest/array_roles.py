@@ -26,7 +26,7 @@ class ArrayRoles:
         return list(dict.fromkeys(filter(None, [*self.features, self.label, self.id, *self.kept, self.shown])))
 
 
-def choose_roles(arrays: dict[str, Array], file: str, options: DataOptions, new_rows: bool) -> ArrayRoles:
+def choose_roles(arrays: dict[str, Array], file: str, options: DataOptions, purpose: Purpose) -> ArrayRoles:
     arrays = dict(sorted(arrays.items()))
     names = Names(arrays, file, "dataset")
 
@@ -35,7 +35,7 @@ def choose_roles(arrays: dict[str, Array], file: str, options: DataOptions, new_
 
     label = names.label(replace(options, label=options.label and options.label.lstrip("/")), "y", "label", "labels")
     id, shown, group = named(options.id, "--id"), named(options.show, "--show"), named(options.group, "--group")
-    kept = names.select([name.lstrip("/") for name in options.keep], "--keep")
+    kept = names.select([name.lstrip("/") for name in options.keep], purpose.keep_option)
     features = names.select([name.lstrip("/") for name in options.features], "--features")
     if not features:
         spare = [name for name, array in arrays.items() if array.numeric and name not in (label, id, shown, *kept)]
@@ -43,7 +43,7 @@ def choose_roles(arrays: dict[str, Array], file: str, options: DataOptions, new_
         if len(features) != 1:
             found = listed((f"{name} {array.shape}" for name, array in arrays.items()), 20) or "no arrays"
             raise InputError(f"{file} has no dataset 'X'. Name the features with --features. It holds {found}.")
-    check_roles(label, id, features, [] if new_rows else kept, [shown] if shown else [], group)
+    check_roles(label, id, features, [] if purpose.new_rows else kept, [shown] if shown else [], group)
     if not options.keep:
         rows = arrays[features[0]].shape[0]
         kept = [name for name, array in arrays.items() if array.shape[0] == rows and _is_column(array)]

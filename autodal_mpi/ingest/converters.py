@@ -16,11 +16,12 @@ from autodal_mpi.storage.schema import CATEGORY, DATE, KEPT, NUMBER, TEXT, UNUSE
 from autodal_mpi.storage.text import quoted
 
 _SAMPLE = 2_000
-# Measurements that are no single number: 120/80, 5'11", 1h 30m, 30x40, <0.5
+# Measurements that are no single number: 120/80, 5'11", 1h 30m, 30x40, <0.5, pH 7.21
 _COMPOUND = re.compile(
     r"\d{2,3} ?/ ?\d{2,3}( ?mmhg)?"
     r"|(\d[\d.]* ?(days?|[dhms]|hrs?|min|sec|ft|in|lbs?|oz|st|['\"°′″]) ?){1,3}[\d:.]*[nsew]?"
-    r"|\d[\d.]*( ?[x×] ?\d[\d.]*){1,2} ?[a-z]{0,2}|[<>~≤≥]=? ?-?\d[\d.,]*",
+    r"|\d[\d.]*( ?[x×] ?\d[\d.]*){1,2} ?[a-z]{0,2}|[<>~≤≥]=? ?-?\d[\d.,]*"
+    r"|\D{1,15}[ =:]-?\d[\d,]*[.,]\d+\D{0,12}",
     re.I,
 )
 
@@ -59,6 +60,7 @@ class Converter:
         self.clock: np.ndarray | None = None  # the last dates, on their own clocks
         self._century: dates.Century | None = dates.Century()
         self._cycles = dates.Cycles()
+        self._timestamps = dates.is_time_name(column.name)  # its numbers may be seconds since 1970
 
     @classmethod
     def following(cls, column: Column, place: Callable[[int], str]) -> "Converter":
@@ -66,6 +68,7 @@ class Converter:
         converter = cls(column, place, chosen=True)
         converter.kind = CATEGORY if column.kind == WIDE else column.kind
         converter.words, converter._century = Words(column, endless=True), None
+        converter._timestamps = bool(column.cycles)
         return converter
 
     def convert(self, data: pa.Array, first_row: int, notation: Notation) -> pa.Array:
@@ -83,10 +86,14 @@ class Converter:
         values = self._quickly(data, notation.decimal)
         if values is None:
             values = self._cell_by_cell(arrow.as_strings(data), first_row, notation)
+        if self.kind in (None, NUMBER) and notation.missing:
+            values = arrow.from_numbers(cells.blanked(arrow.matrix([values])[:, 0], notation.missing, notation.decimal))
+        if self.kind == NUMBER and self._timestamps:
+            self.clock = dates.unix_seconds(arrow.matrix([values])[:, 0].astype(float))
         if self.clock is not None:
             self._cycles.add(self.clock)
-        if self.kind in (None, NUMBER) and notation.missing:
-            return arrow.from_numbers(cells.blanked(arrow.matrix([values])[:, 0], notation.missing, notation.decimal))
+        if self.kind == NUMBER and not (self.column.cycles or self._cycles.are_timestamps()):
+            self._timestamps, self.clock = False, None
         return values
 
     def finish(self) -> None:
@@ -100,10 +107,12 @@ class Converter:
             if not (self.chosen or self._declared):
                 self._refuse_hidden_numbers()
         elif self.kind == NUMBER:
-            self.column.kept = False
+            self.column.kept, self.column.cycles = False, self._cycles.found() if self._timestamps else ()
 
     def _quickly(self, data: pa.Array, decimal: str | None) -> pa.Array | None:
         """The column's values, if Arrow can make them."""
+        if self.column.unit in units.MULTIPLIERS and not arrow.is_numeric(data):
+            return None
         if self.kind in (None, NUMBER) and (numbers := arrow.as_floats(data, decimal, cells.NULLS)) is not None:
             if self.kind or not np.isnan(arrow.matrix([numbers])).all():
                 self.kind = NUMBER
@@ -162,12 +171,13 @@ class Converter:
             f"is not a {kind}, and the column holds {kind}s. Correct the cell, or name it in --missing. "
             f"If the column holds categories, pass --text {name}; to carry it along unused, --keep {name}."
         )
-        if kind == NUMBER and unit and self.column.unit not in (None, unit):
+        own = self.column.unit
+        if kind == NUMBER and own and own != unit and (unit or own in units.MULTIPLIERS) and cells.is_number(number):
             problem = (
-                f"is not in {quoted(self.column.unit)}, as the column's other numbers are. Use one unit throughout. "
+                f"is not in {quoted(own)}, as the column's other numbers are. Use one unit throughout. "
                 f"If the column holds categories, pass --text {name}."
             )
-        elif kind == NUMBER and cells.is_number(number if self.column.unit else cell):
+        elif kind == NUMBER and cells.is_number(number if own else cell):
             problem = f"does not have the file's decimal mark, {decimal!r}" if decimal else "has an unclear comma"
             problem += ". Use one mark throughout, and name it with --decimal . or --decimal ,"
         elif kind == DATE and any(dates.seconds_in(cell, order) for order in ("dmy", "mdy")):
@@ -177,9 +187,13 @@ class Converter:
 
 def _are_plain(data: pa.Array, decimal: str | None) -> bool:
     """Whether these are bare numbers, with no leading zero and no more digits before the mark than float32 holds."""
+
+    def all_match(pattern: str) -> bool:
+        return pc.all(pc.match_substring_regex(data, f"^ *({pattern}) *$", ignore_case=True)).as_py() is not False
+
     number = rf"-?(0|[1-9]\d{{0,6}})?([{decimal or '.'}]\d*)?(e[-+]?\d+)?"
-    pattern = rf"^ *({number}|{'|'.join(map(re.escape, cells.NO_NUMBER))}) *$"
-    return pc.all(pc.match_substring_regex(data, pattern, ignore_case=True)).as_py() is not False
+    # Long whole numbers may be postcodes, whose leading zeros come later in a sorted file.
+    return all_match("|".join([number, *map(re.escape, cells.NO_NUMBER)])) and not all_match(r"\d{5,}")
 
 
 def _are_codes(data: pa.Array) -> bool:

@@ -20,6 +20,8 @@ _DAY = (
 )
 _DATE = re.compile(rf"({_DAY})((t|,? ){_TIME})?|{_TIME}")
 _SHORT_YEAR = re.compile(rf"(\d\d?[-/.]\d\d?[-/.]|{_BEFORE_YEAR})(?P<year>\d\d)(?![\d:])")
+_TIME_NAME = re.compile(r"time|date|epoch|created|updated|(^|[\W_])(ts|at|unix|utc)$", re.I)
+_UNIX_DAYS = 3_650, 36_500  # 1980 to 2070: numbers in this range are taken for timestamps
 _EPOCH = datetime(1970, 1, 1)
 _NEAR_YEARS = 10  # years this close together belong to one stretch
 _FUTURE_YEARS = 15  # the middle of a column's dates lies no further ahead
@@ -68,6 +70,15 @@ def seconds_in(cell: str, order: str | None, first_year: int | None = None) -> t
     return moment.timestamp() if moment.tzinfo else clock, clock
 
 
+def is_time_name(name: str) -> bool:
+    return bool(_TIME_NAME.search(name))
+
+
+def unix_seconds(numbers: np.ndarray) -> np.ndarray:
+    """Timestamps in seconds, milliseconds, microseconds or nanoseconds, all as seconds."""
+    return numbers / 1000.0 ** np.searchsorted([1e11, 1e14, 1e17], np.nan_to_num(numbers))
+
+
 class Century:
     """Places a column's two-digit years so that they lie together, and in the past unless they run through today."""
 
@@ -107,13 +118,16 @@ class Cycles:
         self._low, self._high = np.full(5, np.inf), np.full(5, -np.inf)
 
     def add(self, clock: np.ndarray) -> None:
-        clock = clock[~np.isnan(clock)]
+        clock = clock[np.isfinite(clock)]
         days = (clock // DAY).astype(np.int64).astype("M8[D]")
         months, turns = days.astype("M8[M]"), phases(clock)
         calendar = (days - months).astype(float), months.astype(np.int64) % 12
         seen = np.stack([clock / DAY, *calendar, turns[TIME_OF_DAY], turns[DAY_OF_WEEK]])
         self._low = np.minimum(self._low, seen.min(1, initial=np.inf))
         self._high = np.maximum(self._high, seen.max(1, initial=-np.inf))
+
+    def are_timestamps(self) -> bool:
+        return bool(_UNIX_DAYS[0] < self._low[0] <= self._high[0] < _UNIX_DAYS[1])
 
     def found(self) -> tuple[str, ...]:
         """Within less than a turn, the seconds themselves say as much as the cycle."""

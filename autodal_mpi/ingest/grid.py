@@ -76,6 +76,12 @@ def delimiter_of(lines: Sequence[str]) -> str:
     candidates = [delimiter for delimiter in ",;\t|" if delimiter in sample]
     if not candidates:
         return " " if all(" " in line.strip() for line in filled) else ","
+    # In a lone column of text, a sentence may hold any of them.
+    common = [
+        mark for mark in candidates if mark in filled[0] or 2 * sum(mark in line for line in filled) >= len(filled)
+    ]
+    if not common and all(len(cells) == 1 for cells in csv.reader(sample.splitlines()[:-1])):
+        return ","
     if len(candidates) == 1:
         return candidates[0]
     import clevercsv

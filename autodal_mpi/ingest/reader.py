@@ -33,6 +33,11 @@ class Purpose(Enum):
     def new_rows(self) -> bool:
         return self in (Purpose.PREDICT, Purpose.SCORE)
 
+    @property
+    def keep_option(self) -> str:
+        """The option that names the columns to carry along."""
+        return "--by" if self is Purpose.SCORE else "--keep"
+
 
 @dataclass
 class Block:

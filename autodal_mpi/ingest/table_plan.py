@@ -77,7 +77,7 @@ def later_plan(table: OpenTable, options: DataOptions, place: Place, schema: Sch
         label = label_of_new_rows(names, options, usual) if purpose is Purpose.SCORE else None
         wanted = options.group or schema.group
         group = names.require(wanted, "the run's rows have groups") if schema.group and wanted else None
-        kept = [*filter(names.get, schema.kept), *names.select(options.keep, "--keep")]
+        kept = [*filter(names.get, schema.kept), *names.select(options.keep, purpose.keep_option)]
         plan = TablePlan(replace(schema, label=label, id=id, group=group, notes=[]), kept, [])
     for column in schema.learnt + schema.wide + schema.texts:
         column = replace(column, dates=options.dates or column.dates)

@@ -23,6 +23,7 @@ _AFTER = re.compile(
     rf"(?P<sign>)(?P<number>{_DIGITS}) ?(?P<unit>(?:[^\W\d_]|[°/‰\"'₩₽₺₪฿₦₫₱])[^\d,\x00-\x1f]{{0,19}}[23]?)", re.I
 )
 _NO_UNIT = re.compile(rf"[ap]\.?m\.?|{MONTH}", re.I)
+MULTIPLIERS = ("k", "m", "b", "bn", "mn", "mio", "thousand", "million", "billion", "lakh", "crore")
 _ORDINAL = ("st", "nd", "rd", "th")
 _FEW_VALUES = 20  # as categories, this many lose nothing
 _FEW_UNITS = 5
@@ -44,7 +45,8 @@ def split_unit(cell: str) -> tuple[str, str | None]:
 def number_with_unit(cell: str, decimal: str | None, unit: str | None) -> float | None:
     """As `number_in`, where the cell may also have this unit."""
     number, own = split_unit(cell) if unit else (cell, None)
-    return number_in(number, decimal) if own in (None, unit) else None
+    value = number_in(number, decimal) if own in (None, unit) else None
+    return None if value and abs(value) > 0 and unit in MULTIPLIERS and not own else value  # 900 is less than 1.2k
 
 
 def unit_of(cells: Collection[str]) -> str | None:

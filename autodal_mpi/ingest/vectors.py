@@ -21,10 +21,10 @@ from autodal_mpi.storage import limits
 from autodal_mpi.storage.text import quoted
 
 _SAMPLE = 200
-_BETWEEN = r"(np\.\w+|array|tensor|[\[\](){},;\s])+"
+_BETWEEN = r"(np\.\w+|array|tensor|POINT|[\[\](){},;\s])+"
 _ONE_NUMBER = re.compile(r"-?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan", re.I)
 _NUMBERS = re.compile(rf"({_ONE_NUMBER.pattern})( ({_ONE_NUMBER.pattern}|\.\.\.))+", re.I)  # NumPy prints ... too
-_BRACKETED = re.compile(r"(array|tensor)?[\[({].*[\])}]", re.S)
+_BRACKETED = re.compile(r"(array|tensor|POINT ?)?[\[({].*[\])}]", re.S)
 
 
 def spread_lists(table: OpenTable, label: str, whole: set[str]) -> OpenTable:
@@ -78,7 +78,7 @@ def _written_shape(column: pa.Array) -> tuple[int] | None:
         if cells.folded(cell := (scalar.as_py() or "").strip()) in cells.NO_NUMBER:
             continue
         numbers = re.sub(_BETWEEN, " ", cell).strip()
-        bare = numbers.count(".") > 2 and numbers.count(" ") > 1  # without brackets, 1 200 300 may be one number
+        bare = numbers.count(".") > 1  # without brackets, 1 200 300 may be one number
         if not ((_BRACKETED.fullmatch(cell) or bare) and _NUMBERS.fullmatch(numbers)) or cells.is_number(cell):
             return None
         lengths.add(numbers.count(" ") + 1)

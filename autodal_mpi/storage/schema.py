@@ -208,13 +208,15 @@ def _fate(column: Column) -> str:
     if column.kind == NUMBER:
         parts = [f"number, in {listed([column.unit])}" if column.unit else "number"]
     elif column.kind == DATE:
-        parts = ["date, in seconds" + "".join(f", {cycle}" for cycle in column.cycles)]
+        parts = ["date, in seconds"]
     elif column.kind == WIDE:
         parts = [f"{len(column.categories):,} categories"]
     elif column.categories == ("no", "yes"):
         parts = ["yes/no"]
     else:
         parts = [f"categories {listed(column.categories)}"]
+    if column.cycles:
+        parts.append(", ".join(column.cycles))
     if column.offset:
         parts.append(f"counted from {column.offset:.15g}")
     if column.missing:

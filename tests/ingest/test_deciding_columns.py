@@ -67,6 +67,8 @@ def test_numbers_with_units_and_brackets(table, new_inputs, save, positive, nega
         ([f"{['USD', 'EUR', 'GBP'][n % 3]} {n}" for n in range(99)], "'EUR 1' is not in 'usd'"),
         ([f"{n} {'mW' if n % 9 else 'MW'}" for n in range(1, 99)], "'9 MW' is not in 'mw'"),
         ([f"{n}.5{'kMB'[n % 3]}" for n in range(99)], "is not in 'k'"),
+        ([f"{n}.5k" if n % 9 else "900" for n in range(1, 99)], "'900' is not in 'k'"),
+        ([f"pH {n / 10}" for n in range(99)], "'pH 0.0' is not one number"),
         ([f"{100 + n}/{60 + n % 40}" for n in range(99)], "row 2, column 'v': '100/60' is not one number"),
         ([f"{n % 9}h {n % 60}m" for n in range(99)], "is not one number"),
         (["[0.1, 0.2]", "[0.3, 0.4, 0.5]"], "row 2, column 'v': the list must hold 3 numbers"),
@@ -127,6 +129,12 @@ def test_an_embedding_written_as_text(load, save, new_inputs, any_blocks, write,
     assert pool.schema.shape == (9,)
     np.testing.assert_array_equal(pool.features_at(range(200)), np.float32(values))
     np.testing.assert_array_equal(new_inputs(path, pool).dense, np.float32(values))
+
+
+@pytest.mark.parametrize("form", ["{}, {}", "({}, {})", "POINT ({} {})"])
+def test_coordinates_in_one_cell(table, form):
+    pool = table({"at": [form.format(59.5, value) for value in AMOUNTS]})
+    np.testing.assert_array_equal(pool.features_at(range(200))[:, 2], np.float32(AMOUNTS))
 
 
 def test_lists_and_records_in_parquet(load, tmp_path):

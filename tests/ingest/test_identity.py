@@ -59,6 +59,11 @@ def test_originals_are_the_cells_as_written(load, save, any_blocks):
         assert pool.originals(rows) == columns
 
 
+def test_leading_zeros_that_come_late_in_a_large_file(load, save, any_blocks):
+    pool = load(save("zip,x\n" + "".join(f"{code:05},0.5\n" for code in range(99_000, 0, -90))))
+    assert pool.originals([pool.rows - 1])["zip"] == ["00090"]
+
+
 def test_originals_of_typed_numbers(load, any_blocks):
     frame = pd.DataFrame({"big": [7] * 299 + [9007199254740997], "exact": Decimal("1.10"), "x": 0.5})
     assert load(frame).originals([299, 0]) == {

@@ -187,6 +187,20 @@ def test_only_the_cycles_that_a_column_has(load, cells, cycles):
     assert (pool.schema.columns[0].cycles, version_of(pool)) == (cycles, 2 if cycles else 1)
 
 
+@pytest.mark.parametrize("scale", [1, 1000, 10**9])
+def test_unix_timestamps_are_dates_too(load, new_inputs, any_blocks, scale):
+    seconds = 1_700_000_000 + RNG.integers(10**8, size=300)
+    frame = pd.DataFrame({"created_at": seconds * scale, "revenue": seconds, "time": NOISE})
+    pool, dated = load(frame), load(pd.DataFrame({"seen": pd.to_datetime(seconds, unit="s")}))
+    np.testing.assert_allclose(pool.features_at(range(300))[:, 3:], dated.features_at(range(300))[:, 1:], atol=1e-6)
+    np.testing.assert_array_equal(new_inputs(frame, pool).dense, pool.features_at(range(300)))
+
+
+def test_a_file_of_one_column_of_text(load, save):
+    texts = [text.partition(".")[0] + ("; or | not" if row % 9 == 1 else "") for row, text in enumerate(SENTENCES)]
+    assert load(save("\n".join(["text", *texts]))).inputs_at(range(300)).texts[0].tolist() == texts
+
+
 @pytest.mark.parametrize("shape", [(12,), (3, 4), (2, 2, 3)])
 def test_a_row_keeps_its_shape(load, shape):
     values = RNG.normal(size=(300, *shape))
