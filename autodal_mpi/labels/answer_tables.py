@@ -10,6 +10,7 @@ from autodal_mpi.ingest import grid
 from autodal_mpi.ingest.reader import Names
 from autodal_mpi.ingest.sources import format_of, reading
 from autodal_mpi.storage.csv_writing import unescaped
+from autodal_mpi.storage.hdf5 import text_rows
 from autodal_mpi.storage.options import DataOptions
 
 _REQUIRED = ("id", "label")
@@ -50,8 +51,10 @@ def _rows(source: str | os.PathLike | bytes, file: str, files: ExitStack) -> Ite
         return read_sheet(source, None, _REQUIRED)[0]
     if form == "parquet":
         return _parquet_rows(source)
+    if form == "hdf5" and not isinstance(source, bytes):
+        return enumerate(text_rows(source))
     if form != "delimited":
-        raise InputError(f"{file} must be a CSV, xlsx or Parquet file")
+        raise InputError(f"{file} must be a CSV, xlsx, Parquet or HDF5 file")
     lines = grid.text_lines(*files.enter_context(grid.unpacked(source)), "utf-8", file)
     sample = grid.first_lines(lines)
     return grid.delimited_rows(chain(sample, lines), grid.delimiter_of(sample), file)

@@ -14,7 +14,7 @@ from autodal_mpi.labels.ids import IdIndex, find_rows, index_in
 from autodal_mpi.labels.lines import Line, read_sheet
 from autodal_mpi.labels.positions import check_positions
 from autodal_mpi.labels.recognition import Recogniser
-from autodal_mpi.storage import runfile
+from autodal_mpi.storage import hdf5, runfile
 from autodal_mpi.storage.pool import Pool
 from autodal_mpi.storage.run import Rows, Run
 from autodal_mpi.storage.schema import Schema
@@ -43,7 +43,8 @@ def carry_labels(run: Run, pool: Pool, path: str | Path) -> list[str]:
 
     The model's own labels stay behind. A row's answer in this run stands, unless the old run had corrected that label.
     """
-    found = _from_run(run, pool, path) if runfile.is_hdf5(path) else _from_table(run, pool, path)
+    is_run = runfile.is_hdf5(path) and not hdf5.has_dataset(path, "id")
+    found = _from_run(run, pool, path) if is_run else _from_table(run, pool, path)
     matched = np.flatnonzero(found.rows >= 0)
     lines = [found.lines[index] for index in matched]
     names = resolve(run, lines, exact=found.exact_labels, sure=found.sure)

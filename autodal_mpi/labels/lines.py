@@ -1,7 +1,7 @@
 """Answers as they arrive, from a file, a program or Python, before anything in them is looked up."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -10,14 +10,13 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from autodal_mpi.errors import InputError
-from autodal_mpi.ingest.reader import name_key
 from autodal_mpi.labels.answer_tables import read_cells
 from autodal_mpi.labels.marks import POOL_COLUMN, Mark
-from autodal_mpi.storage.class_names import known_classes
+from autodal_mpi.labels.sheet_columns import HINTS, SheetColumns
 from autodal_mpi.storage.run import Run
-from autodal_mpi.storage.spellings import could_be_saved_as, is_fragile, list_items, tidy
+from autodal_mpi.storage.spellings import could_be_saved_as, is_fragile, list_items
 
-_OPTIONAL = (POOL_COLUMN, "guess", "confidence", "source", "recorded", "suggested", "doubt", "unreached")
+_SOURCES = ("given", "oracle", "audit", "self", "predicted")
 
 
 class Indexed(Protocol):
@@ -35,10 +34,10 @@ class Line(NamedTuple):
     label: str  # "" if the row was left unanswered
     mark: Mark = Mark()  # its own, or else the file's
     exact_id: bool = False  # no spreadsheet can have changed it
-    from_a_run: bool = False  # autodal wrote this line, in a batch or as an exported label
+    from_a_run: bool = False  # autodal wrote this line, in a batch or a result
     predicted: bool = False  # the model's label in an export, which nobody has changed
     guess: str = ""
-    added: Mapping[str, str] = {}  # what is written in columns that autodal did not make, or over the confidence
+    added: Mapping[str, str] = {}  # by column
 
 
 @dataclass(frozen=True)
@@ -67,10 +66,10 @@ def sheet_of(answers: Answers, run: Run) -> Sheet:
             table = table.assign(id=table.index)
         if not {"id", "label"} <= set(table.columns):
             raise InputError("a data frame of answers needs the columns id and label")
-        exported = [name for name in table.columns if name in _OPTIONAL or str(name).startswith("p_")]
+        exported = [name for name in table.columns if name in HINTS or str(name).startswith("p_")]
         columns = {name: list(table[name]) for name in ("id", "label", *exported)}
     rows = (dict(zip(columns, map(cell_text, row), strict=True)) for row in zip(*columns.values(), strict=True))
-    lines = _lines(((f"id {cells['id']}", cells) for cells in rows), run)
+    lines = _lines(((f"id {cells['id']}", cells) for cells in rows), SheetColumns(columns, run))
     lines = [
         line._replace(exact_id=line.exact_id or isinstance(id, str))
         for line, id in zip(lines, columns["id"], strict=True)
@@ -81,10 +80,11 @@ def sheet_of(answers: Answers, run: Run) -> Sheet:
 
 def read_sheet(source: Path | bytes, name: str, run: Run) -> Sheet:
     """Bytes are a program's output, which has seen no spreadsheet."""
-    rows, by_program = read_cells(source, name, _OPTIONAL, others=True), isinstance(source, bytes)
+    rows, by_program = read_cells(source, name, HINTS, others=True), isinstance(source, bytes)
     first = list(islice(rows, 1))
-    exported = frozenset(name[2:] for _, cells in first if "unreached" in cells for name in cells if name[:2] == "p_")
-    lines = _lines(((f"{name}, line {number}", cells) for number, cells in chain(first, rows)), run)
+    columns = SheetColumns(first[0][1] if first else (), run)
+    exported = frozenset(columns.classes.values())
+    lines = _lines(((f"{name}, line {number}", cells) for number, cells in chain(first, rows)), columns)
     if by_program:
         lines = [line._replace(exact_id=True) for line in lines]
     # One name that a spreadsheet would have changed shows that none has.
@@ -108,9 +108,8 @@ def cell_text(value: object) -> str:
     return "" if str(value) in ("None", "nan", "<NA>", "NaT") else str(value).removesuffix(".0")
 
 
-def _lines(rows: Iterable[tuple[str, dict[str, str]]], run: Run) -> list[Line]:
-    data = {name_key(column["name"]) for column in run.data.schema.get("columns", ())}
-    lines = list(_own_lines(rows, data))
+def _lines(rows: Iterable[tuple[str, dict[str, str]]], columns: SheetColumns) -> list[Line]:
+    lines = [_line(place, cells, columns) for place, cells in rows]
     shared = next((Mark(*line.mark[:3]) for line in lines if line.mark.pool), Mark())
     # A column of distinct numbers is a data frame's index.
     added = {name: [line.added.get(name, "") for line in lines] for name in (lines[0].added if lines[1:] else ())}
@@ -124,35 +123,13 @@ def _lines(rows: Iterable[tuple[str, dict[str, str]]], run: Run) -> list[Line]:
     ]
 
 
-def _own_lines(rows: Iterable[tuple[str, dict[str, str]]], data: set[str]) -> Iterator[Line]:
-    others = None
-    for place, cells in rows:
-        if others is None:
-            made = data | set(map(name_key, ("id", "label", *_OPTIONAL)))
-            others = [n for n in cells if not {name_key(n), name_key(n).removesuffix("data")} & made and n[:2] != "p_"]
-            # The data's own columns have these names in a file that lacks autodal's, as an audit does.
-            renamed = {name_key(name).removesuffix("data") for name in cells if name.endswith("_data")}
-            theirs = () if "unreached" in cells else data.intersection(_OPTIONAL) - renamed
-        for name in theirs:
-            cells.pop(name, None)
-        mark, source = Mark.parse(cells.get(POOL_COLUMN, "")), cells.get("source", "")
-        id, exact = cells["id"], bool(mark.run) and not mark.id
-        if mark.id and (id == mark.id or could_be_saved_as(mark.id, id)):
-            id, exact = mark.id, True
-        elif len(items := list_items(id) or []) == 1 and id[1] in "'\"":
-            id, exact = items[0], True
-        added = {name: cells[name] for name in others if cells[name]}
-        if cells.get("confidence", "").strip("0123456789.,%eE+- ") not in ("", "NA"):
-            added["confidence"] = cells["confidence"]
-        from_a_run = bool(mark.pool or cells.get("guess")) or source in ("given", "oracle", "audit")
-        predicted = source in ("predicted", "self") and not _is_changed(cells)
-        yield Line(place, id, cells["label"], mark, exact, from_a_run, predicted, cells.get("guess", ""), added)
-
-
-def _is_changed(cells: Mapping[str, str]) -> bool:
-    """Whether an exported label is no longer the one whose probability is its confidence."""
-    confidence, label = cells.get("confidence"), tidy(cells["label"])
-    if not confidence or cells.get(f"p_{label}") == confidence:
-        return False
-    exported = [name[2:] for name, cell in cells.items() if name.startswith("p_") and cell == confidence]
-    return bool(exported) and all(known_classes([label], [name]) != [name] for name in exported)
+def _line(place: str, cells: dict[str, str], columns: SheetColumns) -> Line:
+    mark, guess = Mark.parse(cells.get(POOL_COLUMN, "")), columns.hint(cells, "guess")
+    id, exact = cells["id"], bool(mark.run) and not mark.id
+    if mark.id and (id == mark.id or could_be_saved_as(mark.id, id)):
+        id, exact = mark.id, True
+    elif len(items := list_items(id) or []) == 1 and id[1] in "'\"":
+        id, exact = items[0], True
+    from_a_run = bool(mark.pool or guess) or columns.hint(cells, "source") in _SOURCES
+    predicted = columns.is_prediction(cells)
+    return Line(place, id, cells["label"], mark, exact, from_a_run, predicted, guess, columns.added(cells))

@@ -8,6 +8,7 @@ from autodal_mpi.labels.marks import POOL_COLUMN, Mark
 from autodal_mpi.storage.run import Run
 from autodal_mpi.storage.spellings import could_be_saved_as, folded_name, is_missing
 
+_FEW_ROWS = 20
 _CARRY = "Record it in its own run; `autodal run DATA -o RUN.h5 --labels FILE` carries labels from one to another."
 
 
@@ -22,7 +23,9 @@ def foreign_marks(run: Run, lines: Sequence[Line]) -> list[str]:
 
 
 def foreign_rows(run: Run, unasked: Sequence[Line], names: Sequence[str | None]) -> list[str]:
-    """Of a file without this run's mark: its lines about rows that were never asked about, and all its classes."""
+    """Judge a file by its lines about rows that were never asked about, and by the classes of all its lines."""
+    if len(unasked) > _FEW_ROWS and len(names) - names.count(None) >= run.data.rows:
+        return [f"{unasked[0].place}: this file labels every row, as predictions do. True labels go in by --labels."]
     unmarked = [line for line in unasked if not line.mark.run]
     if line := next((line for line in unmarked if line.from_a_run), None):
         return [

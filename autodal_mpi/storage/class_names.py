@@ -188,11 +188,12 @@ class _Reading:
                 self._ask_whether_one(codes[0], bare)
             elif len({name.replace(",", ".") for name in codes}) > 1 and not coded and not bare:
                 self._ask_whether_one(codes[1], codes[0])
-            as_written = codes if coded or (len(codes) > 1 and self.sure.intersection(codes)) else ()
+            as_written = self.sure.union(codes if coded else ())
             meanings |= {name: name if name in as_written else plain_number(number) for name in group}
         for group in _grouped([name for name in new if name not in meanings], folded_name).values():
             usual, *others = sorted(group, key=lambda name: (-self.counts[name], len(name), name))
-            meanings |= {name: name if may_differ(name, usual) else usual for name in group}
+            apart = self.sure if usual in self.sure else ()
+            meanings |= {name: name if name in apart or may_differ(name, usual) else usual for name in group}
             for name in others:
                 if meanings[name] != usual and usual not in self.sure:
                     self._ask_whether_one(name, usual)

@@ -1,9 +1,10 @@
 """Many small arrays into and out of one HDF5 file: quickly, with checksums, and without file locks."""
 
 import io
+import os
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,9 @@ import numpy as np
 from h5py import h5a, h5d, h5p, h5s, h5t
 
 from autodal_mpi.storage.sorting import as_bytes
+from autodal_mpi.storage.text import as_text
 
+_TEXT_ROWS = 4096
 _NUMPY_ONLY = "UMm"  # kinds that HDF5 has no type for; the attribute `dtype` names them
 
 
@@ -81,6 +84,22 @@ def read_array(file: h5py.File, name: str, expected: int) -> np.ndarray:
         decoded = cache(bytes.decode)  # equal cells share one string
         array = np.array([decoded(cell) for cell in array.ravel().tolist()], object).reshape(array.shape)
     return array.astype(file[name].attrs["dtype"].decode()) if h5a.exists(dataset, b"dtype") else array
+
+
+def has_dataset(path: str | os.PathLike, name: str) -> bool:
+    with suppress(OSError), open(path, "rb") as stream, h5py.File(stream) as file:
+        return name in file
+    return False
+
+
+def text_rows(path: str | os.PathLike) -> Iterator[list[str]]:
+    """A table stored as one dataset for each column: the names, then each row."""
+    with open(path, "rb") as stream, h5py.File(stream) as file:
+        columns = {name: each for name, each in file.items() if isinstance(each, h5py.Dataset) and each.ndim == 1}
+        yield [name.replace("%2F", "/").replace("%252", "%2") for name in columns]
+        for start in range(0, max(map(len, columns.values()), default=0), _TEXT_ROWS):
+            cells = (as_text(column[start : start + _TEXT_ROWS]) for column in columns.values())
+            yield from map(list, zip(*cells, strict=True))
 
 
 def _encode(array: np.ndarray) -> np.ndarray:

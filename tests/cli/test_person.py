@@ -276,6 +276,7 @@ def test_a_wrong_file_is_still_refused(waiting, blobs, files):
         ([{"id": a, "label": "cat"}, {"id": "9999", "label": "cat"}], "the data has no such row"),
         ([{"id": a, "label": "spam"}, {"id": b, "label": "ham"}], "none of this file's classes"),
         ([{"id": a, "label": "cat", "guess": "cat"}], "come from a run that asked"),
+        ([{"id": id, "label": "cat"} for id in blobs.ids], "labels every row"),
     ]:
         with pytest.raises(InputError, match=message):
             api.answer("run.h5", files.write("wrong.csv", lines))
@@ -305,3 +306,15 @@ def test_the_datas_columns_may_be_named_like_autodals(files):
         assert api.answer("run.h5").labels == count
         api.audit("run.h5", 4)
     assert not list(Path().glob("*.old-*"))
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.xlsx", "out.parquet", "out.h5"])
+def test_no_prediction_in_an_untouched_export_is_taken_for_an_answer(blobs, name):
+    y = np.where(np.arange(240) % 10, None, np.repeat(["Co", "CO", "a/b"], [120, 80, 40]))
+    options = {"classes": "Co,CO,a/b", "budget": 0, "evaluations": 1}
+    api.run((blobs.X, y), "run.h5", **options)
+    api.export("run.h5", name)
+    assert api.answer("run.h5", name, record_only=True).labels == 24
+    assert api.run(blobs.X, "new.h5", labels=name, **options).labels == 24
+    with pytest.raises(InputError, match="another pool"):
+        api.run(blobs.X[::-1], "turned.h5", labels=name, **options)

@@ -154,10 +154,10 @@ def test_a_table_does_not_take_one_id_for_another(pool_of, tmp_path):
 
 
 def test_a_runs_odd_classes_are_carried_as_they_are(pool_of, saved):
-    names = ["skip", "NA", "F", "f", "a;F", "401.9"]
-    pool = pool_of([f"n,{row},{row**2}" for row in range(7)])
+    names = ["skip", "NA", "F", "f", "a;F", "1.0", "Co", "CO"]
+    pool = pool_of([f"n,{row},{row**2}" for row in range(9)])
     carry_labels(run := run_on(pool), pool, saved(answered(pool, dict(enumerate([*names, ""])))))
-    assert (list(labels_of(run).values()), run.excluded.tolist()) == (names, [6])
+    assert (list(labels_of(run).values()), run.excluded.tolist()) == (names, [8])
 
 
 def test_rows_of_text_are_known_by_their_text(pool_of, saved, tmp_path):
