@@ -7,7 +7,7 @@ import numpy as np
 
 _SAMPLE_CELLS = 1 << 20
 _EVIDENCE = 5  # rows
-_STRAY = 0.1  # an annotator may have opened a few rows without labelling them
+_STRAY = 0.1  # of the open rows: an annotator may have looked at a few, and given up
 
 
 class Bookkeeping:
@@ -39,7 +39,8 @@ class Bookkeeping:
         filled = ~np.isnan(self._labelled)
         share = filled.mean(0)
         expected = share * self._open_rows
-        blank = (expected >= _EVIDENCE) & (self._filled <= _STRAY * np.minimum(expected, share * self._labelled_rows))
+        strays = np.minimum(_STRAY * expected, share * self._labelled_rows / 2)
+        blank = (expected >= _EVIDENCE) & (self._filled <= strays)
         other_share = (filled & (self._labelled != self._low)).mean(0)
         constant = (self._low == self._high) & (self._filled == self._open_rows)
         return np.asarray(blank | (constant & (other_share >= 0.8) & (self._open_rows >= 4 * _EVIDENCE)))

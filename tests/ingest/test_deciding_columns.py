@@ -158,7 +158,7 @@ def test_lists_and_records_in_parquet(load, tmp_path):
 @pytest.mark.parametrize("blank", [None, 0])
 def test_columns_filled_in_with_the_labels_are_left_out(table, any_blocks, blank):
     known = np.arange(200) % 7 == 3
-    noted = known | (np.arange(200) == 0) * (blank is None)
+    noted = known | (np.arange(200) < 10) * (blank is None)
     columns = {
         "annotator": np.where(noted, RNG.choice(["ann", "bo"], 200), None if blank is None else "-"),
         "seconds": np.where(noted, RNG.uniform(1, 9, 200), blank),
