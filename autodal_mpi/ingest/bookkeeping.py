@@ -23,14 +23,13 @@ class Bookkeeping:
             self._labelled = np.vstack([self._labelled, values[np.flatnonzero(labelled)[:room]]])
         self._labelled_rows += int(labelled.sum())
         self._open_rows += int((~labelled).sum())
-        # A column that varies, and is filled in more open rows than there could be strays, is cleared for good.
-        watched = np.flatnonzero((self._low >= self._high) | (self._filled <= _STRAY * self._open_rows))
-        others = values.take(watched, 1)[~labelled]
-        self._filled[np.setdiff1d(np.arange(values.shape[1]), watched)] += len(others)
-        if others.size:
-            self._filled[watched] += (~np.isnan(others)).sum(0)
-            self._low[watched] = np.fmin(self._low[watched], np.fmin.reduce(others))
-            self._high[watched] = np.fmax(self._high[watched], np.fmax.reduce(others))
+        self._filled += int((~labelled).sum())
+        gappy = np.flatnonzero(np.isnan(values.sum(0)))
+        self._filled[gappy] -= np.isnan(values.take(gappy, 1)[~labelled]).sum(0)
+        steady = np.flatnonzero(~(self._low < self._high))  # once a column has varied, its range is of no interest
+        if (others := values.take(steady, 1)[~labelled]).size:
+            self._low[steady] = np.fmin(self._low[steady], np.fmin.reduce(others))
+            self._high[steady] = np.fmax(self._high[steady], np.fmax.reduce(others))
 
     def found(self) -> np.ndarray:
         """Whether each column is blank, or has one placeholder such as 0, wherever the label is unknown."""
