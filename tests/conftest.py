@@ -5,7 +5,9 @@ import shlex
 import shutil
 import subprocess
 import sys
+import sysconfig
 import time
+import venv
 from contextlib import suppress
 from pathlib import Path
 
@@ -118,6 +120,23 @@ def python(flavour, tmp_path):
 def shared_autodal():
     """For fixtures that outlive one test; pass `cwd`."""
     return Program([BIN / "autodal"])
+
+
+@pytest.fixture(scope="session")
+def new_environment(tmp_path_factory):
+    """`new_environment("pip", "arguments")` gives the bin folder of a new one, which borrows this one's libraries."""
+
+    def make(*requirements, borrows=True):
+        folder = tmp_path_factory.mktemp("environment")
+        venv.create(folder, symlinks=True)
+        pip = [sys.executable, "-m", "pip", "--python", folder / "bin/python"]
+        subprocess.run([*pip, "install", "--quiet", *requirements], check=True)
+        if borrows:
+            (packages,) = folder.glob("lib/*/site-packages")
+            (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+        return folder / "bin"
+
+    return make
 
 
 @pytest.fixture(scope="session")

@@ -3,7 +3,6 @@
 import shutil
 import subprocess
 import sys
-import sysconfig
 from pathlib import Path
 
 import pytest
@@ -33,30 +32,31 @@ def repository(tmp_path_factory, need):
     return folder
 
 
-def install(requirement, folder):
-    """Into a new environment that borrows this one's libraries, but not its autodal."""
-    call(sys.executable, "-m", "venv", "--without-pip", folder)
-    (packages,) = folder.glob("lib/*/site-packages")
-    call(sys.executable, "-m", "pip", "--python", folder / "bin/python", "install", "--no-deps", requirement)
-    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
-    assert files_of(packages / "autodal_mpi") == files_of(ROOT / "autodal_mpi")
-    return [folder / "bin/autodal"]
+@pytest.fixture
+def install(new_environment):
+    def installed(requirement):
+        programs = new_environment("--no-deps", requirement)
+        (package,) = programs.parent.glob("lib/*/site-packages/autodal_mpi")
+        assert files_of(package) == files_of(ROOT / "autodal_mpi")
+        return [programs / "autodal"]
+
+    return installed
 
 
-def test_a_wheel_runs_a_campaign_and_its_report(repository, tmp_path, autodal):
+def test_a_wheel_runs_a_campaign_and_its_report(repository, tmp_path, autodal, install):
     call(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, repository)
-    autodal.command = install(*tmp_path.glob("*.whl"), tmp_path / "environment")
+    autodal.command = install(*tmp_path.glob("*.whl"))
     small_campaign.lay_out(tmp_path)
     autodal("simulate", "labelled.csv", "-o", "run.h5", "--budget", 8, "--batch", 4, env=ISOLATED)
     autodal("report", "run.h5", "-o", "report.html", env=ISOLATED)
     assert len(small_campaign.labels(tmp_path / "run.h5")) == 8
 
 
-def test_a_git_url_installs_the_command(repository, tmp_path, autodal):
-    autodal.command = install(f"git+{repository.as_uri()}", tmp_path / "environment")
+def test_a_git_url_installs_the_command(repository, autodal, install):
+    autodal.command = install(f"git+{repository.as_uri()}")
     shown = autodal("doctor", env=ISOLATED).stdout
     assert "MPI library: none" in shown
-    assert f"compiled code cache: {tmp_path / 'environment'}" in shown
+    assert f"compiled code cache: {autodal.command[0].parents[1]}" in shown
 
 
 def test_the_launcher_in_bin_works_through_a_link(tmp_path, autodal):
@@ -64,3 +64,9 @@ def test_the_launcher_in_bin_works_through_a_link(tmp_path, autodal):
     expected = autodal("--version").stdout
     autodal.command = [tmp_path / "link"]
     assert autodal("--version").stdout == expected
+
+
+@pytest.mark.parametrize("start", ["runpy.run_module('autodal_mpi', run_name='__main__')", "import autodal_mpi.api"])
+def test_windows_is_told_in_one_line_to_use_wsl(python, start):
+    (line,) = python("-c", f"import runpy, sys; sys.platform = 'win32'; {start}", status=1).stderr.splitlines()
+    assert "WSL" in line

@@ -5,7 +5,7 @@ import sys
 import threading
 import time
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NoReturn
 
 from autodal_mpi.parallel.cores import Seat, own_seat
@@ -29,54 +29,50 @@ class Channel:
         self.bytes_exchanged = 0
         self.waited_seconds = 0.0
         self._closed = False
-        self._watch = Watch(mpi, self.rank, self.seats, self.abort)
+        self._turn = threading.Lock()  # threads that are in MPI at once are the least tried path of any library
+        self._watch = Watch(mpi, self._turn, self.rank, self.seats, self.abort)
 
     def broadcast(self, message: bytes | bytearray = b"") -> bytes | bytearray:
         """Rank 0's message, on every rank. MPI passes it down a tree."""
         header = _header(message)
-        self._wait([self._comm.Ibcast(header)])
+        self._complete(lambda: [self._comm.Ibcast(header)])
         length, sent_at = header
         CLOCK.wait_for(sent_at)
         if self.rank:
             message = bytearray(length)
-        self._wait([self._comm.Ibcast(piece) for piece in _pieces(message)], length)
+        self._complete(lambda: [self._comm.Ibcast(piece) for piece in _pieces(message)], length)
         self.bytes_exchanged += length * (1 if self.rank else len(self.seats) - 1)
         return message
 
     def scatter(self, messages: Sequence[bytes] = ()) -> bytearray:
         """Rank 0 gives a message for each of ranks 1 and up, and each of those gets its own."""
         lengths, own = array("q", [0, *map(len, messages)]), array("q", [0])
-        self._wait([self._comm.Iscatter(None if self.rank else lengths, own)])
+        self._complete(lambda: [self._comm.Iscatter(None if self.rank else lengths, own)])
         received = bytearray(own[0])
-        requests = [self._comm.Irecv(piece, 0) for piece in _pieces(received)]
-        requests += [self._comm.Isend(piece, rank) for rank, m in enumerate(messages, 1) for piece in _pieces(m)]
-        size = own[0] + sum(lengths)
-        self._wait(requests, size)
-        self.bytes_exchanged += size
+        if self.rank:
+            self._transfer(self._comm.Irecv, {0: received})
+        else:
+            self._transfer(self._comm.Isend, dict(enumerate(messages, 1)))
         return received
 
     def gather(self, message: bytes = b"") -> list[bytearray]:
         """On rank 0, the messages of ranks 1 and up."""
         own = _header(message)
         headers = own * len(self.seats)
-        self._wait([self._comm.Iallgather(own, headers)])
+        self._complete(lambda: [self._comm.Iallgather(own, headers)])
         lengths, sent_at = headers[0::2], headers[1::2]
         CLOCK.wait_for(max(sent_at))
         if self.rank:
-            messages = []
-            requests = [self._comm.Isend(piece, 0) for piece in _pieces(message)]
-        else:
-            messages = [bytearray(length) for length in lengths[1:]]
-            requests = [self._comm.Irecv(piece, rank) for rank, m in enumerate(messages, 1) for piece in _pieces(m)]
-        size = len(message) if self.rank else sum(lengths)
-        self._wait(requests, size)
-        self.bytes_exchanged += size
+            self._transfer(self._comm.Isend, {0: message})
+            return []
+        messages = [bytearray(length) for length in lengths[1:]]
+        self._transfer(self._comm.Irecv, dict(enumerate(messages, 1)))
         return messages
 
     def close(self) -> None:
         self._closed = True
         self._watch.close()
-        self._wait([self._comm.Ibarrier()])
+        self._complete(lambda: [self._comm.Ibarrier()])
 
     @property
     def usable(self) -> bool:
@@ -92,16 +88,27 @@ class Channel:
         finally:
             os._exit(status)
 
-    def _wait(self, requests: list[Any], size: int = 0) -> None:
+    def _transfer(self, begin: Callable[[memoryview, int], Any], by_rank: dict[int, bytes | bytearray]) -> None:
+        size = sum(map(len, by_rank.values()))
+        self._complete(lambda: [begin(piece, rank) for rank in by_rank for piece in _pieces(by_rank[rank])], size)
+        self.bytes_exchanged += size
+
+    def _complete(self, begin: Callable[[], list[Any]], size: int = 0) -> None:
+        with self._turn:
+            requests = begin()
         start = time.perf_counter()
         with CLOCK.paused():
-            while not self._mpi.Request.Testall(requests):
+            while not self._are_complete(requests):
                 waited = time.perf_counter() - start
                 if waited < SPIN_SECONDS or size > BULK_BYTES:
                     os.sched_yield()
                 else:
                     time.sleep(min(waited * SLEEP_SHARE, LONGEST_SLEEP))
         self.waited_seconds += time.perf_counter() - start
+
+    def _are_complete(self, requests: list[Any]) -> bool:
+        with self._turn:
+            return self._mpi.Request.Testall(requests)
 
 
 def _header(message: bytes | bytearray) -> array:

@@ -90,8 +90,7 @@ def _examine(team: Team) -> _Rank:
 
 def _cores_left_out(team: Team) -> int:
     """How many of this host's cores Open MPI's launcher may use, but has given to no rank."""
-    launcher = next((pid for pid in lineage.ancestors() if not lineage.started_with(pid, "PMIX_RANK")), None)
-    if launcher is None or not {"OMPI_COMM_WORLD_RANK", "PRTE_LAUNCHED"} & set(os.environ):
+    if (launcher := lineage.open_mpis_launcher()) is None:
         return 0
     offered = len(cores_of(launcher))
     used = len({core for rank in team.ranks_on_host for core in team.seats[rank].cores})

@@ -14,17 +14,28 @@ def ancestors() -> Iterator[int]:
         pid = parent_of(pid)
 
 
+def open_mpis_launcher() -> int | None:
+    """Its mpirun, or on other hosts its daemon. Any wrapper script between that and this rank is passed over."""
+    if not {"OMPI_COMM_WORLD_RANK", "PRTE_LAUNCHED"} & set(os.environ):
+        return None
+    return next((pid for pid in ancestors() if "\0PMIX_RANK=" not in f"\0{_read(pid, 'environ')}"), None)
+
+
 def parent_of(pid: int) -> int:
     fields = _read(pid, "stat").rpartition(")")[2].split()
     return int(fields[1]) if fields else 0
+
+
+def children_of(pid: int) -> list[int]:
+    return [other for other in map(int, filter(str.isdecimal, os.listdir("/proc"))) if parent_of(other) == pid]
 
 
 def command_line(pid: int) -> list[str]:
     return _read(pid, "cmdline").split("\0")[:-1]
 
 
-def started_with(pid: int, variable: str) -> bool:
-    return f"\0{variable}=" in f"\0{_read(pid, 'environ')}"
+def program_name(pid: int) -> str:
+    return os.path.basename(_read(pid, "cmdline").partition("\0")[0])
 
 
 def reads_terminal(pid: int) -> bool:

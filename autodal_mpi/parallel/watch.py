@@ -1,10 +1,12 @@
 """Ends the job when a rank, a host or the launcher is gone. Launchers do not always see to that."""
 
 import os
+import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
-from pathlib import Path
+from contextlib import suppress
 from typing import Any
 
 from autodal_mpi.errors import Stopped
@@ -22,12 +24,14 @@ SHORTEST_TIMEOUT = 4 * BEAT_SECONDS
 class Watch:
     """Every rank makes one, and closes it as it leaves."""
 
-    def __init__(self, mpi: Any, rank: int, seats: Sequence[Seat], abort: Callable[[str, int], None]) -> None:
+    def __init__(
+        self, mpi: Any, turn: threading.Lock, rank: int, seats: Sequence[Seat], abort: Callable[[str, int], None]
+    ) -> None:
         self._mpi, self._rank, self._seats, self._abort = mpi, rank, seats, abort
         self._heartbeat = None
         elsewhere = [r for r, seat in enumerate(seats) if seat.host != seats[0].host]
         if elsewhere and mpi.COMM_WORLD.allreduce(mpi.Query_thread() == mpi.THREAD_MULTIPLE, mpi.LAND):
-            self._heartbeat = Heartbeat(mpi, [0] if rank in elsewhere else [] if rank else elsewhere)
+            self._heartbeat = Heartbeat(mpi, turn, [0] if rank in elsewhere else [] if rank else elsewhere)
         self._timeout = max(count_in("AUTODAL_HOST_TIMEOUT") or HOST_TIMEOUT, SHORTEST_TIMEOUT)
         self._neighbour = self._next_on_host()
         self._closed = threading.Event()
@@ -53,11 +57,28 @@ class Watch:
             if neighbour is not None and not _alive(self._seats[neighbour].pid) and not self._mpi.Is_finalized():
                 self._abort(f"rank {neighbour} died, perhaps killed for lack of memory", 1)
             if self._heartbeat and (silent := self._heartbeat.silent_for(self._timeout, WATCH_INTERVAL)):
-                self._abort(
-                    f"host {self._seats[silent[0]].host} (rank {silent[0]}) has not been heard for {self._timeout:g} "
-                    "seconds (AUTODAL_HOST_TIMEOUT), so it has died or is cut off. A run resumes from its last save",
-                    Stopped.exit_status,
-                )
+                self._give_up_on(silent[0])
+
+    def _give_up_on(self, rank: int) -> None:
+        reason = (
+            f"host {self._seats[rank].host} (rank {rank}) has not been heard for {self._timeout:g} seconds "
+            "(AUTODAL_HOST_TIMEOUT), so it has died or is cut off. A run resumes from its last save"
+        )
+        launcher = lineage.open_mpis_launcher()
+        if launcher and lineage.program_name(launcher).startswith(("mpirun", "mpiexec", "orterun", "prterun")):
+            print(f"autodal: {reason}", file=sys.stderr, flush=True)
+            time.sleep(WATCH_INTERVAL)  # lets the launcher pass the message on
+            _end_open_mpis_mpirun(launcher)
+            os._exit(Stopped.exit_status)
+        self._abort(reason, Stopped.exit_status)
+
+
+def _end_open_mpis_mpirun(pid: int) -> None:
+    """After an abort, it and its ssh would wait for the lost host. Without it, its daemons end their ranks at once."""
+    endings = {pid: signal.SIGKILL} | dict.fromkeys(set(lineage.children_of(pid)) - {os.getpid()}, signal.SIGTERM)
+    for process, number in reversed(endings.items()):
+        with suppress(ProcessLookupError):
+            os.kill(process, number)
 
 
 def watch_intels_mpirun() -> None:
@@ -65,13 +86,15 @@ def watch_intels_mpirun() -> None:
     if "I_MPI_MPIRUN" not in os.environ:
         return
     for pid in lineage.ancestors():
-        if [Path(word).name for word in lineage.command_line(pid)[:1]] == ["mpiexec.hydra"]:
-            threading.Thread(target=_stop_if_orphaned, args=(pid, lineage.parent_of(pid)), daemon=True).start()
+        if lineage.program_name(pid) == "mpiexec.hydra":
+            threading.Thread(target=_stop_if_orphaned, args=(pid,), daemon=True).start()
             return
 
 
-def _stop_if_orphaned(pid: int, parent: int) -> None:
-    while lineage.parent_of(pid) == parent:
+def _stop_if_orphaned(pid: int) -> None:
+    parent = lineage.parent_of(pid)
+    adopted_by_init = parent == 1 and "mpirun" not in " ".join(lineage.command_line(parent))
+    while not adopted_by_init and lineage.parent_of(pid) == parent:
         time.sleep(WATCH_INTERVAL)
     request_stop("stopped by a signal to mpirun")
 

@@ -52,6 +52,25 @@ def own_items():
     Path(f"result-{os.getpid()}.json").write_text(json.dumps(lead(job)))
 
 
+def burn(team, seconds):
+    end = time.process_time() + seconds
+    while time.process_time() < end:
+        pass
+
+
+def uneven_work():
+    def job(team):
+        team.everywhere(burn, 0)
+        before = team.critical_seconds
+        burn(team, 0.1)
+        team.each(burn, [0.05, 0.2, 0.1])
+        time.sleep(0.2)
+        team.each(burn, [0.1, 0.05, 0.15])
+        print(team.critical_seconds - before)
+
+    lead(job)
+
+
 def echo(team, payload):
     return payload if team.rank else None
 
@@ -128,6 +147,18 @@ def deaf():
         time.sleep(3600)
 
     sys.exit(run_command(step_that_never_checks))
+
+
+def dawdle(team, seconds):
+    time.sleep(seconds * team.rank)
+
+
+def slow_then_finalized_by_hand(seconds):
+    from mpi4py import MPI
+
+    lead(lambda team: team.everywhere(dawdle, float(seconds)))
+    MPI.Finalize()
+    print("finalized")
 
 
 def crash_before_lead(rank):

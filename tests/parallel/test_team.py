@@ -40,6 +40,15 @@ def test_a_rank_is_sent_its_own_item_and_no_other(python, each_mpi, tmp_path):
     assert received[1] < 1000
 
 
+def test_the_critical_path_sums_the_slowest_rank_of_each_step_and_no_waiting(python):
+    assert float(python(SCENARIOS, "uneven_work", ranks=3).stdout) == pytest.approx(0.1 + 0.2 + 0.15, abs=0.04)
+
+
+def test_a_command_can_print_its_critical_path(autodal):
+    (line,) = autodal("--version", ranks=2, env={"AUTODAL_CRITICAL_PATH": "1"}).stderr.splitlines()
+    assert float(line.removeprefix("critical path: ").removesuffix(" s")) > 0
+
+
 def test_a_message_of_many_pieces_travels_both_ways(python, each_mpi):
     assert python(SCENARIOS, "there_and_back", 3, 70_001, ranks=2).stdout == "3000009 True\n"
 
@@ -135,3 +144,24 @@ def test_a_missing_library_is_reported_once_per_host(python):
 def test_a_message_survives_an_ascii_locale(python):
     program = "from autodal_mpi.parallel.process import run_command; run_command(lambda: print(chr(235)))"
     assert python("-c", program, env={"PYTHONIOENCODING": "ascii"}).stdout == "\\xeb\n"
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_a_launcher_that_gives_a_port_and_no_size_starts_one_job(autodal, ranks):
+    shown = autodal("doctor", under=[autodal.words(ranks=1)[0], "-pmi-port", "-n", ranks]).stdout
+    assert (shown.count("ranks: "), shown.count(f"ranks: {ranks}\n")) == (1, 1)
+
+
+def test_a_launcher_that_gives_no_size_is_refused_if_the_library_cannot_join_it(autodal, need):
+    need("mpirun.openmpi")
+    launcher = [autodal.words(ranks=1)[0], "-pmi-port", "-n", 2]
+    result = autodal("doctor", under=launcher, env={"MPI4PY_MPIABI": "openmpi"}, status=2)
+    assert "started 2 or more processes" in result.stderr
+    assert result.stdout == ""
+
+
+@pytest.mark.parametrize("variable", ["PALS_RANKID", "ALPS_APP_PE"])
+def test_only_the_first_of_ranks_that_find_themselves_alone_does_the_job(autodal, variable):
+    assert "ranks: 1" in autodal("doctor", env={variable: "0"}).stdout
+    assert "does not match the MPI library" in autodal("doctor", env={variable: "3"}, status=2).stderr
+    assert "ranks: 1" in autodal("doctor", env={variable: "3", "AUTODAL_ONE_PROCESS": "1"}).stdout

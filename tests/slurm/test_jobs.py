@@ -1,6 +1,7 @@
 """Every script in jobs/, under the real two-node SLURM that `make test-slurm` starts."""
 
 import os
+import pty
 import shlex
 import subprocess
 import sys
@@ -29,6 +30,11 @@ def slurm(*words, **options):
     return subprocess.run(
         list(map(str, words)), check=True, stdout=subprocess.PIPE, text=True, **options
     ).stdout.strip()
+
+
+def kill_rank(number):
+    ranks = [process for process in psutil.process_iter(["name"]) if process.info["name"] == "autodal"]
+    next(rank for rank in ranks if rank.environ()["SLURM_PROCID"] == str(number)).kill()
 
 
 def slurm_errors():
@@ -87,6 +93,44 @@ def test_each_launcher_spreads_ranks_over_the_nodes(queue, launcher):
 def test_srun_without_an_mpi_plugin_is_refused(queue):
     log = queue.run("many-nodes", "doctor", env={"SLURM_MPI_TYPE": "none"}, status=2)
     assert log.count("the launcher does not match the MPI library") == 1
+
+
+def in_terminal(autodal, srun, *command, typed=""):
+    """All that `srun --pty COMMAND` shows."""
+    keyboard, terminal = pty.openpty()
+    process = subprocess.Popen([*srun, "--pty", *command], stdin=terminal, stdout=subprocess.PIPE, text=True)
+    os.write(keyboard, typed.encode())
+    try:
+        return autodal.finish(process).stdout
+    finally:
+        os.close(keyboard)
+        os.close(terminal)
+
+
+@pytest.mark.parametrize("plugin", ["none", "pmi2", "pmix"])
+def test_the_shell_of_srun_pty_is_one_process_and_can_launch_more(autodal, folder, plugin):
+    (folder / "typed").write_text("""
+        autodal --version >version
+        echo "$(timeout 100 autodal doctor)" >alone
+        mpirun -launcher fork -hosts localhost -n 2 autodal doctor >under-mpirun </dev/null
+        srun --overlap --mpi=pmi2 -n 3 timeout 100 autodal doctor >under-srun </dev/null
+        [[ $PMI_RANK$PMIX_RANK ]] || srun --overlap --mpi=none -n 3 autodal doctor 2>refused </dev/null
+    """)
+    srun = ("srun", f"--mpi={plugin}", "--nodes=1", "--ntasks=4", f"--chdir={folder}")
+    in_terminal(autodal, srun, "bash", "--norc", typed="source typed; exit 0\n")
+    assert (folder / "version").read_text() == autodal("--version").stdout
+    for name, ranks in (("alone", 1), ("under-mpirun", 2), ("under-srun", 3)):
+        assert (folder / name).read_text().count(f"ranks: {ranks}\n") == 1, name
+    assert plugin != "none" or "the launcher does not match" in (folder / "refused").read_text()
+
+
+def test_a_program_that_srun_pty_starts_has_every_rank(autodal):
+    assert "ranks: 3" in in_terminal(autodal, ("srun", "--mpi=pmi2", "--ntasks=3"), "sh", "-c", "autodal doctor; true")
+
+
+def test_tasks_can_be_told_to_work_alone(autodal):
+    shown = autodal("doctor", under=("srun", "--mpi=pmi2", "--ntasks=2"), env={"AUTODAL_ONE_PROCESS": "1"}).stdout
+    assert shown.count("ranks: 1\n") == 2
 
 
 def test_a_stopped_job_continues_when_submitted_again_at_another_size(queue, folder, unbroken):
@@ -184,7 +228,16 @@ def test_a_killed_rank_ends_the_job(queue, folder, options, env):
     hold_after(folder, 0)
     queue.submit("many-nodes", *RUN, options=options, env=env)
     queue.wait_for(lambda: len(held(folder)) == 2)
-    ranks = [process for process in psutil.process_iter(["name"]) if process.info["name"] == "autodal"]
-    next(rank for rank in ranks if rank.environ()["SLURM_PROCID"] == "1").kill()
+    kill_rank(1)
     queue.wait_until(lambda: not slurm("squeue", "--noheader"))
     assert "Killed" in queue.log()
+
+
+def test_a_killed_rank_that_is_alone_on_its_node_ends_a_job_that_srun_would_leave_waiting(queue, folder):
+    hold_after(folder, 0)
+    variables = {"AUTODAL_LAUNCHER": "srun --mpi=pmi2", "AUTODAL_HOST_TIMEOUT": "5"}
+    queue.submit("many-nodes", *RUN, options=TWO_NODES, env=variables)
+    queue.wait_for(lambda: len(held(folder)) == 2)
+    kill_rank(1)
+    queue.wait_until(lambda: not slurm("squeue", "--noheader"))
+    assert "host node2 (rank 1) has not been heard" in queue.log()
