@@ -2,6 +2,7 @@ PYTHON ?= python3
 CONDA ?= micromamba
 DATA ?= datasets
 RANKS ?= 2
+WORKERS ?= 2
 ARGS ?=
 
 BIN := .venv/bin
@@ -9,7 +10,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 # Tests and benchmarks start hundreds of processes, and each would parse the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo venv test test-slurm soak lint data bench bench-speed bench-labels bench-searches reproduce
+.PHONY: demo venv test test-hosts test-installs test-slurm soak lint data bench bench-speed bench-labels bench-searches reproduce
 
 # A whole campaign under mpirun, on the handwritten digits that scikit-learn ships.
 demo: venv
@@ -26,7 +27,15 @@ venv: .venv/installed
 	touch $@
 
 test: venv
-	$(BIN)/pytest --ignore tests/slurm $(ARGS)
+	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile $(addprefix --ignore tests/,hosts installs slurm) $(ARGS)
+
+# Builds other environments: the oldest libraries that setup.cfg allows, Intel MPI and Open MPI 5.
+test-installs: venv
+	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile tests/installs $(ARGS)
+
+# Needs root; tests/hosts/with-hosts names the packages.
+test-hosts: venv
+	tests/hosts/with-hosts 4 1 $(BIN)/pytest tests/hosts $(ARGS)
 
 # Needs root, and SLURM's programs; tests/slurm/with-slurm names the packages.
 test-slurm: venv

@@ -2,6 +2,7 @@
 
 import ast
 import configparser
+import graphlib
 import re
 import sys
 from importlib import metadata
@@ -45,6 +46,23 @@ def test_imports_run_downward():
         return name[0] == "autodal_mpi" and TOP_DOWN.index(name[1]) < TOP_DOWN.index(layer_of(path))
 
     assert offences(upward) == []
+
+
+def test_no_files_import_each_other_in_a_circle():
+    modules = {path.relative_to(ROOT).with_suffix("").parts: path for path in SOURCES}
+    graph = {
+        ".".join(module): {".".join(name[:end]) for name in imports(path) for end in (-1, None)}
+        for module, path in modules.items()
+    }
+    assert graph["autodal_mpi.parallel.team"] >= {"autodal_mpi.parallel.channel"}
+    graphlib.TopologicalSorter(graph).prepare()  # its error names the circle
+
+
+def test_kernels_use_nothing_from_outside_the_folder_that_keys_their_cache():
+    def from_outside(path, name):
+        return layer_of(path) == "kernels" and name[0] == "autodal_mpi" and name[1] != "kernels"
+
+    assert offences(from_outside) == []
 
 
 def test_hdf5_mpi_and_numba_each_have_one_home():

@@ -27,7 +27,7 @@ _LIMITS = {
 }
 
 
-class _Pool:
+class _Threads:
     """One per process, open for as long as any caller needs it."""
 
     lock = threading.Lock()
@@ -46,35 +46,37 @@ def threads_open(count: int | None = None, while_alone: int | None = None) -> It
 
     It touches neither the environment nor signal handlers, and starts no thread until there is work.
     """
-    with _Pool.lock:
-        if not _Pool.users:
-            _Pool.threads = count or _threads_alone()
-            _Pool.while_alone = while_alone or _Pool.threads
-            _Pool.executor = _Pool.closing.enter_context(ThreadPoolExecutor(_Pool.threads, "autodal", _join_pool))
-            _Pool.held.clear()
+    with _Threads.lock:
+        if not _Threads.users:
+            _Threads.threads = count or _threads_alone()
+            _Threads.while_alone = while_alone or _Threads.threads
+            _Threads.executor = _Threads.closing.enter_context(
+                ThreadPoolExecutor(_Threads.threads, "autodal", _join_pool)
+            )
+            _Threads.held.clear()
         _hold_libraries_to_one_thread()
-        _Pool.users += 1
+        _Threads.users += 1
     try:
         yield
     finally:
-        with _Pool.lock:
-            _Pool.users -= 1
-            if not _Pool.users:
-                _Pool.closing.close()
+        with _Threads.lock:
+            _Threads.users -= 1
+            if not _Threads.users:
+                _Threads.closing.close()
 
 
 def threads_while_alone() -> int:
     """For work that rank 0 does while the other ranks sleep."""
-    return _Pool.while_alone if _Pool.users else _threads_alone()
+    return _Threads.while_alone if _Threads.users else _threads_alone()
 
 
 def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """`[function(item) for item in items]` on this rank's threads. A nested call gets those that are idle."""
     work = _Work(function, list(items))
     with threads_open():
-        hands = min(_Pool.threads, len(work.results))
-        works_too = hands <= 1 or hasattr(_Pool.member, "joined")
-        helpers = [_Pool.executor.submit(work.drain) for _ in range(hands - works_too)]
+        hands = min(_Threads.threads, len(work.results))
+        works_too = hands <= 1 or hasattr(_Threads.member, "joined")
+        helpers = [_Threads.executor.submit(work.drain) for _ in range(hands - works_too)]
         if works_too:
             work.drain()
             # Waiting for a helper that has no thread yet could deadlock.
@@ -117,7 +119,7 @@ def _threads_alone() -> int:
 
 
 def _join_pool() -> None:
-    _Pool.member.joined = True
+    _Threads.member.joined = True
     for library in _libraries():
         if library.user_api == "openmp":  # OpenMP keeps a limit for each thread
             library.set_num_threads(1)
@@ -136,9 +138,9 @@ def _libraries_with(module_count: int) -> list[LibController]:
 def _hold_libraries_to_one_thread() -> None:
     """Until the pool closes. Each opening calls this, so a library that loads meanwhile is held from the next one."""
     for library in _libraries():
-        if library.filepath not in _Pool.held:
-            _Pool.held.add(library.filepath)
-            _Pool.closing.callback(library.set_num_threads, library.num_threads)
+        if library.filepath not in _Threads.held:
+            _Threads.held.add(library.filepath)
+            _Threads.closing.callback(library.set_num_threads, library.num_threads)
             library.set_num_threads(1)
 
 

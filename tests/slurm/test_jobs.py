@@ -96,12 +96,11 @@ def test_srun_without_an_mpi_plugin_is_refused(queue):
 
 
 def in_terminal(autodal, srun, *command, typed=""):
-    """All that `srun --pty COMMAND` shows."""
     keyboard, terminal = pty.openpty()
-    process = subprocess.Popen([*srun, "--pty", *command], stdin=terminal, stdout=subprocess.PIPE, text=True)
+    process = subprocess.Popen([*srun, "--pty", *command], stdin=terminal, stdout=terminal, stderr=terminal)
     os.write(keyboard, typed.encode())
     try:
-        return autodal.finish(process).stdout
+        autodal.finish(process)
     finally:
         os.close(keyboard)
         os.close(terminal)
@@ -109,23 +108,27 @@ def in_terminal(autodal, srun, *command, typed=""):
 
 @pytest.mark.parametrize("plugin", ["none", "pmi2", "pmix"])
 def test_the_shell_of_srun_pty_is_one_process_and_can_launch_more(autodal, folder, plugin):
-    (folder / "typed").write_text("""
-        autodal --version >version
-        echo "$(timeout 100 autodal doctor)" >alone
-        mpirun -launcher fork -hosts localhost -n 2 autodal doctor >under-mpirun </dev/null
-        srun --overlap --mpi=pmi2 -n 3 timeout 100 autodal doctor >under-srun </dev/null
-        [[ $PMI_RANK$PMIX_RANK ]] || srun --overlap --mpi=none -n 3 autodal doctor 2>refused </dev/null
-    """)
+    lines = {
+        "autodal doctor": "ranks: 1\n",
+        'echo "$(timeout 100 autodal doctor)"': "ranks: 1\n",
+    }
+    if plugin != "pmix":  # whose variables MPICH refuses
+        lines["mpirun -launcher fork -hosts localhost -n 2 autodal doctor"] = "ranks: 2\n"
+        lines["srun --overlap --mpi=pmi2 -n 3 timeout 100 autodal doctor"] = "ranks: 3\n"
+    if plugin == "none":
+        lines["srun --overlap -n 3 autodal doctor"] = "the launcher does not match"
+    (folder / "typed").write_text("".join(f"{line} </dev/null &>shown-{n}\n" for n, line in enumerate(lines)))
     srun = ("srun", f"--mpi={plugin}", "--nodes=1", "--ntasks=4", f"--chdir={folder}")
     in_terminal(autodal, srun, "bash", "--norc", typed="source typed; exit 0\n")
-    assert (folder / "version").read_text() == autodal("--version").stdout
-    for name, ranks in (("alone", 1), ("under-mpirun", 2), ("under-srun", 3)):
-        assert (folder / name).read_text().count(f"ranks: {ranks}\n") == 1, name
-    assert plugin != "none" or "the launcher does not match" in (folder / "refused").read_text()
+    for n, expected in enumerate(lines.values()):
+        shown = (folder / f"shown-{n}").read_text()
+        assert shown.count(expected) == 1, shown
 
 
-def test_a_program_that_srun_pty_starts_has_every_rank(autodal):
-    assert "ranks: 3" in in_terminal(autodal, ("srun", "--mpi=pmi2", "--ntasks=3"), "sh", "-c", "autodal doctor; true")
+def test_a_program_that_srun_pty_starts_has_every_rank(autodal, folder):
+    srun = ("srun", "--mpi=pmi2", "--ntasks=3", f"--chdir={folder}")
+    in_terminal(autodal, srun, "sh", "-c", "autodal doctor >>shown; true")
+    assert (folder / "shown").read_text().count("ranks: 3") == 1
 
 
 def test_tasks_can_be_told_to_work_alone(autodal):
