@@ -6,6 +6,10 @@ from dataclasses import dataclass, field
 @dataclass(frozen=True)
 class Settings:
     seed: int = 0
+    task: str = "classes"  # or "number"
+    level: float | None = None  # ask where the number crosses this
+    goal: str | None = None  # "minimise" or "maximise"
+    find: str | None = None  # the class whose rows are sought
     method: str = "auto"
     query: str | None = None  # None: the method's own rule
     search: str = "ga-gss"
