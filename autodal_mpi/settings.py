@@ -1,6 +1,7 @@
 """The choices that decide what a run learns and asks. They are stored in the run file."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -19,5 +20,6 @@ class Settings:
     search_seconds: float | None = None
     warm_starts: list[dict[str, float | int | str]] = field(default_factory=list)  # winners of other runs
     builtin_starts: bool = False  # also start from the winners on the most similar data sets
+    members: list[dict[str, Any]] = field(default_factory=list)  # the user's own: name, type and params of each
     shard_rows: int | None = None
     shards: int | None = None

@@ -5,12 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from autodal_mpi.campaign.job import Job
 from autodal_mpi.errors import InputError
-from autodal_mpi.learner.records import Fit, Known
+from autodal_mpi.job import Job
+from autodal_mpi.learner.records import Fit, LabelledRows, LearnerState
 from autodal_mpi.storage.cache import Cache
+from autodal_mpi.storage.columns import from_fields
 from autodal_mpi.storage.plan import Plan
 from autodal_mpi.storage.pool import Pool
+from autodal_mpi.storage.records import to_arrays
 from autodal_mpi.storage.run import Run
 
 if TYPE_CHECKING:
@@ -32,10 +34,10 @@ class Model:
 
         job = self._job
         cache = Cache(job.files.cache.absolute())
-        learner = Learner(
-            job.team, self._pool, self._run.settings, cache, job.progress, job.memory, sampler=job.sampler
-        )
-        job.say(*_placement_lines(learner.placement, learner.shard_sizes))
+        learner = Learner(job.team, self._pool, self._run.settings, job.plugins, cache, job.progress, job.memory)
+        sharding, _ = learner.plan(int(np.count_nonzero(self._run.class_counts)), len(self._run.labels))
+        placement = [list(sharding.held_by(rank, job.team.size)) for rank in range(job.team.size)]
+        job.say(*_placement_lines(placement, list(map(sharding.size, range(sharding.count)))))
         return learner
 
     def start(self) -> "Learner":
@@ -43,7 +45,9 @@ class Model:
         return self.learner
 
     def fit(self, round: int, state: dict[str, Any], everywhere: bool) -> Fit:
-        fit = self.learner.fit(self._known(), round, state, self.batch, everywhere=everywhere)
+        fit = self.learner.fit(
+            self._labelled(), round, from_fields(LearnerState, state), self.batch, everywhere=everywhere
+        )
         self.scored_everywhere = everywhere
         return fit
 
@@ -54,20 +58,24 @@ class Model:
             raise InputError(
                 f"{self._job.files.run} has not been fitted yet. First: {self._job.files.command('resume')}"
             )
-        round = len(run.rounds) - 1
-        self.learner.fit(self._known(), round, run.fit.state, self.batch, everywhere=everywhere, search=False)
+        round, state = len(run.rounds) - 1, from_fields(LearnerState, run.fit.state)
+        self.learner.fit(self._labelled(), round, state, self.batch, everywhere=everywhere, search=False)
         self.scored_everywhere = everywhere
 
     def confusion(self) -> np.ndarray:
         from autodal_mpi.oracles.truth import confusion
 
-        return confusion(self.learner)
+        return confusion(self.learner, self._pool)
 
-    def _known(self) -> Known:
+    def arrays(self) -> dict[str, np.ndarray]:
+        """The last fit as `Run.model` holds it; nothing while there is no label."""
+        fitted = self.learner.model()
+        return to_arrays(fitted) if fitted else {}
+
+    def _labelled(self) -> LabelledRows:
         labels = self._run.labels
-        features = labels.features.reshape(len(labels), self._pool.columns)
-        # The learner may keep these, and a correction changes the run's classes in place.
-        return Known(labels.row, labels.class_.copy(), features, labels.chosen, len(self._run.classes))
+        # The learner keeps these, and a correction changes the run's classes in place.
+        return LabelledRows(labels.row, labels.class_.copy(), labels.chosen, len(self._run.classes))
 
 
 def _placement_lines(placement: list[list[int]], sizes: list[int]) -> list[str]:

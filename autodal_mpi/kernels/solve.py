@@ -17,8 +17,8 @@ def conjugate_gradients(
     tolerance: float,
     most_iterations: int,
     width: tuple[int, ...],
-) -> None:
-    """Solve (D - S) x = b in every lane.
+) -> bool:
+    """Solve (D - S) x = b in every lane, and return whether all have converged.
 
     S is the CSR matrix, and row i of D is diagonals[0, kind[i]], which may differ between lanes;
     diagonals[1] holds the reciprocals. work is 4 x rows x lanes: b goes in as work[1], and x comes out as
@@ -37,7 +37,7 @@ def conjugate_gradients(
     goal = multiply(size, splat(tolerance * tolerance, width))
     for _ in range(most_iterations):
         if below(goal, size) == 0:
-            return
+            return True
         curvature = zero
         for i in range(rows):
             # Two sums hide the latency of the multiply-add; rows hold an even number of entries.
@@ -66,3 +66,4 @@ def conjugate_gradients(
             store(work, x + i * lanes, multiply_add(step, direction, load(work, x + i * lanes, width)))
             scaled = multiply(load(work, r + i * lanes, width), load(diagonals, inverse + kind[i] * lanes, width))
             store(work, p + i * lanes, multiply_add(carry, direction, scaled))
+    return below(goal, size) == 0

@@ -2,38 +2,37 @@
 
 import numpy as np
 
-from autodal_mpi.learner.auto_shard import SLICE_ROWS, Part, labelled_view
-from autodal_mpi.learner.auto_space import REPRESENTATION, USUAL, architecture_of, departure, most_neighbours
+from autodal_mpi.learner.auto_members import scored_labels, spreading_held_out, tune_member
+from autodal_mpi.learner.auto_model import SLICE_ROWS, Slots
+from autodal_mpi.learner.auto_space import AutoSpace
+from autodal_mpi.learner.crew import Crew
 from autodal_mpi.learner.records import Evaluation
-from autodal_mpi.learner.shards import Layout, owner_of
-from autodal_mpi.learner.worker import Crew, Worker
-from autodal_mpi.model.labels import capped
+from autodal_mpi.learner.shards import Sharding, owner_of
+from autodal_mpi.learner.worker import Worker
 from autodal_mpi.model.losses import brier, label_weights, rescaled
-from autodal_mpi.model.neural import network_held_out
-from autodal_mpi.model.spreading import held_out
 from autodal_mpi.search.pruning import projected, survivors
-from autodal_mpi.search.space import Params, Space
+from autodal_mpi.search.space import Params
 
 MOST_SLICES = 4
-SCORED_LABELS = 2048
-REBUILD_COST = 25.0  # in wrong labels
-BIAS, SELECTION_BIAS = 0.003, 0.05
+BIAS = 0.003  # of a rival's advantage on held-out labels, which more of them do not wash out
+REBUILD_COST = 25.0  # in wrong labels: another representation means a new neighbour search on every large shard
+SELECTION_BIAS = 0.05  # chosen labels lie on the present model's borders, where even a poor rival does better than it
 
 
 class Objective:
     """Call it with a generation. Each candidate meets one slice, and only those not clearly losing meet the others."""
 
-    def __init__(self, crew: Crew, layout: Layout, space: Space, current: Params | None = None) -> None:
-        self._current = current if layout.size(0) > SLICE_ROWS else None
-        self._crew, self._layout, self._space = crew, layout, space
-        self._usual = space.complete([USUAL])[0]
-        self._slices = slices_of(layout, space)
+    def __init__(self, crew: Crew, sharding: Sharding, space: AutoSpace, current: Params | None = None) -> None:
+        self._current = current if sharding.size(0) > SLICE_ROWS else None
+        self._crew, self._sharding, self._space = crew, sharding, space
+        self._slices = slices_of(sharding, space)
         self._incumbent = np.full(len(self._slices), np.inf)
-        self.evaluations: list[Evaluation] = []
+        self._evaluated = 0
 
-    def __call__(self, generation: list[Params]) -> list[float]:
+    def __call__(self, generation: list[Params]) -> list[Evaluation]:
         count = len(self._slices)
-        firsts = [(len(self.evaluations) + index) % count for index in range(len(generation))]
+        firsts = [(self._evaluated + index) % count for index in range(len(generation))]
+        self._evaluated += len(generation)
         # With no incumbent nobody can be dropped, so all slices go in one exchange.
         begun = 1 if np.isfinite(self._incumbent).all() else count
         units = [
@@ -48,58 +47,43 @@ class Objective:
         rest = [(i, (firsts[i] + step) % count) for i in going for step in range(begun, count)]
         for (i, _), loss in zip(rest, self._score([(generation[i], part) for i, part in rest]), strict=True):
             losses[i].append(loss)
+        evaluations = []
         for params, each, prior, first, incumbent in zip(generation, losses, priors, firsts, incumbents, strict=True):
             total = float(projected(np.array([each]) + prior, incumbent)[0])
             if len(each) == count and total < self._incumbent.mean():
                 self._incumbent = np.roll(np.array(each) + prior, first)
-            self.evaluations.append(
-                Evaluation(params, total, {"brier": total - prior, "prior": prior, "slices": len(each)})
-            )
-        return [evaluation.loss for evaluation in self.evaluations[-len(generation) :]]
+            evaluations.append(Evaluation(params, total, {"brier": total - prior, "prior": prior, "slices": len(each)}))
+        return evaluations
 
     def _prior(self, params: Params) -> float:
-        worker = self._crew.worker
-        # Some of a rival's advantage on held-out labels is bias, which more of them do not wash out.
+        worker, space = self._crew.worker, self._space
         wrong_label = 1 / len(scored_labels(worker)) + BIAS
-        # A new representation means a new neighbour search on every shard, so it has to be clearly better.
-        rebuilt = self._current and any(params[name] != self._current[name] for name in REPRESENTATION)
-        # Chosen labels lie on the present model's borders, where even a poor representation does better than it.
-        switches = sum(params[name] != self._usual[name] for name in REPRESENTATION)
-        selection = SELECTION_BIAS * worker.labels.chosen_share * switches
-        return (departure(self._space, params) + REBUILD_COST * bool(rebuilt)) * wrong_label + selection
+        rebuilt = bool(self._current and space.switches(params, self._current))
+        selection = SELECTION_BIAS * worker.labels.chosen_share * space.switches(params, space.usual)
+        return (space.departure(params) + REBUILD_COST * rebuilt) * wrong_label + selection
 
     def _score(self, units: list[tuple[Params, int]]) -> list[float]:
-        shards, size = self._layout.count, self._crew.team.size
+        shards, size = self._sharding.count, self._crew.team.size
         ranks = [owner_of(shard, index // len(self._slices), shards, size) for index, (_, shard) in enumerate(units)]
-        return (
-            self._crew.deal(_loss, [(params, self._slices[shard]) for params, shard in units], ranks) if units else []
-        )
+        items = [(params, self._slices[shard]) for params, shard in units]
+        return self._crew.deal(_loss, items, ranks) if units else []
 
 
-def slices_of(layout: Layout, space: Space) -> list[Part]:
-    spans = [layout.spans(shard)[0] for shard in range(min(layout.count, MOST_SLICES))]
-    return [Part(start, min(stop, start + SLICE_ROWS), most_neighbours(space), whole=False) for start, stop in spans]
+def slices_of(sharding: Sharding, space: AutoSpace) -> list[Slots]:
+    spans = [sharding.spans(shard)[0] for shard in range(min(sharding.count, MOST_SLICES))]
+    return [Slots(start, min(stop, start + SLICE_ROWS), space.most_neighbours, whole=False) for start, stop in spans]
 
 
-def scored_labels(worker: Worker) -> np.ndarray:
-    """Positions among the replicated labels of those that tuning holds out, and that the kernel members learn from."""
-    labels = worker.labels
-    return worker.memo("scored", lambda: capped(labels.classes[labels.replicated], SCORED_LABELS, worker.settings.seed))
-
-
-def spreading_held_out(worker: Worker, params: Params, part: Part, only: np.ndarray) -> np.ndarray:
-    labelled = part.graph(worker, params, only)
-    rng = np.random.default_rng([worker.settings.seed, len(only)])
-    targets = worker.labels.targets(labelled.positions)
-    return held_out(labelled.graph, labelled.nodes, targets, float(params["mu"]), float(params["gamma"]), rng)
-
-
-def _loss(worker: Worker, unit: tuple[Params, Part]) -> float:
+def _loss(worker: Worker, unit: tuple[Params, Slots]) -> float:
+    """Of spreading, averaged with the members that have hyperparameters in the search."""
     params, scored = unit[0], scored_labels(worker)
-    targets = worker.labels.targets(worker.labels.replicated[scored])
-    weights = label_weights(targets, worker.balanced)
-    scores = rescaled(spreading_held_out(worker, *unit, scored), targets, weights)
-    if "depth" in params:
-        points = labelled_view(worker, params).points()[scored]
-        scores = (scores + network_held_out(points, targets, *architecture_of(params), worker.settings.seed)) / 2
-    return brier(scores, targets, weights)
+    positions = worker.labels.replicated[scored]
+    targets, weights = (
+        worker.labels.targets(positions),
+        label_weights(worker.labels.classes[positions], worker.balanced),
+    )
+    scores = [rescaled(spreading_held_out(worker, *unit, scored), targets, weights)]
+    for name, member in worker.members.items():
+        if any(variable.size > 1 for variable in member.space) and (tuned := tune_member(worker, name, params)):
+            scores.append(tuned[1])
+    return brier(np.mean(scores, axis=0), targets, weights)

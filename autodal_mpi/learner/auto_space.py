@@ -1,13 +1,19 @@
-"""The hyperparameters of `--method auto`."""
+"""The hyperparameters of `--method auto`, which depend on what the pool's rows are."""
 
 import math
+from collections.abc import Mapping
+from dataclasses import dataclass
 
-from autodal_mpi.errors import InputError
-from autodal_mpi.features.encoding import COMPONENTS, Representation
+from autodal_mpi.features.embedding import DIMENSIONS
+from autodal_mpi.features.encoding import FEWEST_COMPONENTS
+from autodal_mpi.features.extraction import IMAGE_FEATURES, RAW, SIGNAL_FEATURES, needs_embedding
+from autodal_mpi.features.geometry import Geometry
+from autodal_mpi.features.representation import WORDS, Representation, Sample
 from autodal_mpi.features.scaling import SCALINGS
+from autodal_mpi.model.members.protocol import Member
 from autodal_mpi.search.space import Choice, Integer, Params, Real, Space, Variable
-from autodal_mpi.settings import Settings
 
+# The best single setting on twelve public tables.
 USUAL: Params = {
     "scaling": "mixed",
     "distance": "euclidean",
@@ -17,39 +23,63 @@ USUAL: Params = {
     "width": 0.35,
     "mu": 0.003,
     "gamma": 10.0,
-    "depth": 1,
-    "units": 32,
 }
-OTHER_STARTS: list[Params] = [{"dimensions": 8}, {"scaling": "none"}, {"scaling": "none", "distance": "cosine"}]
-MEMBERS = ("spreading", "forest", "focused", "discriminant", "linear")
-ON_REQUEST = ("neural",)
-REPRESENTATION = ("scaling", "distance", "dimensions")  # what decides who is whose neighbour
-SWITCH_COST, MOVE_COST = 2.5, 5.0  # in wrong labels
+TABLE_STARTS: list[Params] = [{"dimensions": 8}, {"scaling": "none"}, {"scaling": "none", "distance": "cosine"}]
+GRAPH: list[Variable] = [
+    Choice("scaling", SCALINGS),
+    Choice("distance", ("euclidean", "cosine")),
+    Choice("dimensions", (4, 8, 16, 32, 64), on_request=(2, 128, 256)),
+    Choice("kernel", ("knn", "rbf")),
+    Integer("k", 5, 20, log=True, limits=(1, 100)),
+    Real("width", 0.25, 1, log=True, limits=(0.01, 100)),
+    Real("mu", 0.002, 0.1, log=True, limits=(1e-4, 100)),
+    Real("gamma", 0.3, 30, log=True, limits=(0, 1000)),
+]
+SCALES, CELLS = (1, 2, 4, 8, 16, 32, 64, 128, 256), (1, 2, 4, 6, 12, 24)
+SIGNAL_SAMPLES, IMAGE_SIDE = 128, 40  # the usual scale coarsens a row to about this; finer detail is mostly noise
+REPRESENTATION = ("features", "scale", "cells", "scaling", "distance", "dimensions")  # decide who is whose neighbour
+SWITCH_COST, MOVE_COST = 2.5, 5.0  # in wrong labels: without them, a search fits the labels' noise
 
 
-def members_of(settings: Settings) -> list[str]:
-    """From `--set members=A,B`, or `members=+A` to add to the usual ones. Spreading is always among them."""
-    text = settings.overrides.get("members", ",".join(MEMBERS))
-    names = {"spreading", *(MEMBERS if text.startswith("+") else ()), *map(str.strip, text.lstrip("+").split(","))}
-    if unknown := sorted(names - {*MEMBERS, *ON_REQUEST}):
-        raise InputError(f"there is no member {unknown[0]!r}; choose from {', '.join(MEMBERS + ON_REQUEST)}")
-    return [name for name in MEMBERS + ON_REQUEST if name in names]
+@dataclass(frozen=True)
+class AutoSpace:
+    space: Space
+    usual: Params
+    starts: list[Params]  # other settings that every search tries
 
+    @staticmethod
+    def of(sample: Sample, classes: int, members: Mapping[str, Member], overrides: Mapping[str, str]) -> "AutoSpace":
+        variables, usual, starts = _features(sample)
+        if "dimensions" not in usual:
+            # Classes that lie in all directions need as many of those to stay apart.
+            usual["dimensions"] = min(max(1 << (classes - 1).bit_length(), FEWEST_COMPONENTS), 64)
+        variables = list(({each.name: each for each in GRAPH} | {each.name: each for each in variables}).values())
+        for member in members.values():
+            variables, usual = [*variables, *member.space], usual | dict(member.usual)
+        # A member's own parameters have come into its space already.
+        fixed = {name: text for name, text in overrides.items() if name.partition(".")[0] not in ("members", *members)}
+        space = Space(variables).restrict(fixed)
+        usual, *starts = space.complete([USUAL | usual, *starts])
+        return AutoSpace(space, usual, starts)
 
-def auto_space(settings: Settings) -> Space:
-    variables: list[Variable] = [
-        Choice("scaling", SCALINGS),
-        Choice("distance", ("euclidean", "cosine")),
-        Choice("dimensions", (4, 8, 16, 32, 64), on_request=(2, 128, 256)),
-        Choice("kernel", ("knn", "rbf")),
-        Integer("k", 5, 20, log=True, limits=(1, 100)),
-        Real("width", 0.25, 1, log=True, limits=(0.01, 100)),
-        Real("mu", 0.002, 0.1, log=True, limits=(1e-4, 100)),
-        Real("gamma", 0.3, 30, log=True, limits=(0, 1000)),
-    ]
-    if "neural" in members_of(settings):
-        variables += [Integer("depth", 1, 3, limits=(1, 8)), Integer("units", 8, 128, log=True, limits=(1, 1024))]
-    return Space(variables).restrict({name: text for name, text in settings.overrides.items() if name != "members"})
+    @property
+    def most_neighbours(self) -> int:
+        return most_neighbours(self.space)
+
+    def switches(self, params: Params, other: Params) -> int:
+        """In how many ways two settings give different neighbours. Other features count as one way."""
+        differ = [name for name in REPRESENTATION if params.get(name) != other.get(name)]
+        return 1 if "features" in differ else len(differ)
+
+    def departure(self, params: Params) -> float:
+        """The cost, in wrong labels, of leaving the usual setting."""
+        moves = zip(self.space.free, self.space.encode(params), self.space.encode(self.usual), strict=True)
+        costs = (
+            MOVE_COST * (a - b) ** 2 if variable.ordered else SWITCH_COST * (a != b)
+            for variable, a, b in moves
+            if variable.name not in REPRESENTATION
+        )
+        return math.fsum(costs) + SWITCH_COST * self.switches(params, self.usual)
 
 
 def most_neighbours(space: Space) -> int:
@@ -57,20 +87,50 @@ def most_neighbours(space: Space) -> int:
 
 
 def representation_of(params: Params) -> Representation:
-    return Representation(str(params["scaling"]), str(params["distance"]), max(int(params["dimensions"]), COMPONENTS))
+    features = str(params.get("features", RAW))
+    scale, cells = (1, 1) if features in (RAW, WORDS) else (int(params["scale"]), int(params["cells"]))
+    components = max(int(params["dimensions"]), FEWEST_COMPONENTS)
+    return Representation(features, scale, cells, str(params["scaling"]), str(params["distance"]), components)
 
 
-def architecture_of(params: Params) -> tuple[int, int]:
-    """The network's depth and width; zeros if it is no member."""
-    return int(params.get("depth", 0)), int(params.get("units", 0))
+def _features(sample: Sample) -> tuple[list[Variable], Params, list[Params]]:
+    """The variables that these rows add or replace, their usual values, and other settings worth a try."""
+    if sample.geometry:
+        return _shape_features(sample.geometry, needs_embedding(sample.inputs))
+    if not needs_embedding(sample.inputs):
+        return [Choice("features", (RAW,))], {}, TABLE_STARTS
+    beside = bool(sample.inputs.dense.shape[1])
+    variables: list[Variable] = [
+        Choice("features", (WORDS, RAW) if beside else (WORDS,)),
+        Choice("scaling", ("none", "mixed") if beside else ("none",), on_request=SCALINGS),
+        Choice("distance", ("euclidean",), on_request=("cosine",)),
+        Choice("dimensions", (16, 64, 256), on_request=(2, 4, 8, 32, 128)),
+    ]
+    starts: list[Params] = [{"k": 20, "width": 1.0}]
+    if beside:
+        starts.append({"features": RAW, "scaling": "mixed"})
+    return variables, {"features": WORDS, "scaling": "none", "dimensions": DIMENSIONS}, starts
 
 
-def departure(space: Space, params: Params) -> float:
-    """The cost, in wrong labels, of leaving the usual setting. Without it, a search fits the labels' noise."""
-    usual = space.complete([USUAL])[0]
-    moves = zip(space.free, space.encode(params), space.encode(usual), strict=True)
-    costs = (
-        MOVE_COST * (a - b) ** 2 if v.name not in REPRESENTATION and v.ordered else SWITCH_COST * (a != b)
-        for v, a, b in moves
-    )
-    return math.fsum(costs)
+def _shape_features(geometry: Geometry, with_words: bool) -> tuple[list[Variable], Params, list[Params]]:
+    kinds = IMAGE_FEATURES if geometry.is_image else SIGNAL_FEATURES
+    side = min(geometry.width, geometry.height) if geometry.is_image else geometry.width
+    wanted = side / (IMAGE_SIDE if geometry.is_image else SIGNAL_SAMPLES)
+    allowed = [each for each in SCALES if each == 1 or side // each >= 8]
+    scale = min(allowed, key=lambda each: abs(math.log(each / wanted)))
+    searched = [each for each in allowed if each <= 4 * scale and (not geometry.is_image or 2 * each >= scale)]
+    cells = CELLS[:4] if geometry.is_image else [each for each in CELLS if 2 * each <= side]
+    variables: list[Variable] = [
+        Choice("features", (RAW, *kinds)),
+        Choice("scale", searched, on_request=allowed),
+        Choice("cells", cells, on_request=(*CELLS, 3, 8, 16)),
+    ]
+    edges: Params = {"features": "edges", "scale": scale, "cells": 6 if geometry.is_image else 12, "scaling": "none"}
+    edges["distance"] = "euclidean"
+    anywhere: Params = edges | {"features": "patterns", "cells": 1 + geometry.is_image, "distance": "cosine"}
+    starts: list[Params] = [edges, anywhere, edges | {"features": RAW}]
+    if not geometry.is_image:
+        starts += [edges | {"cells": 1}, edges | {"features": "spectrum", "scale": 1, "cells": 4}]
+    if geometry.certain or with_words:
+        return variables, edges, starts
+    return variables, edges | {"features": RAW, "scaling": "mixed"}, [*starts[:2], *starts[4:], *TABLE_STARTS]

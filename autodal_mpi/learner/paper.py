@@ -5,17 +5,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from autodal_mpi.learner.method import Method, Outcome, Round
-from autodal_mpi.learner.records import Evaluation
-from autodal_mpi.learner.shards import Layout, owner_of
+from autodal_mpi.features.encoding import EncodedRows
+from autodal_mpi.features.representation import WORDS, Representation
+from autodal_mpi.learner.records import Evaluation, LearnerState
+from autodal_mpi.learner.round import Round
+from autodal_mpi.learner.shards import Sharding, owner_of
 from autodal_mpi.learner.worker import Worker
+from autodal_mpi.model.fitted import ANCHORS, NearestAnchor
 from autodal_mpi.model.graph import Graph
-from autodal_mpi.model.labels import one_hot
-from autodal_mpi.model.neighbours import find_neighbours, finder
+from autodal_mpi.model.labels import capped, one_hot
+from autodal_mpi.model.neighbours import find_neighbours
 from autodal_mpi.model.published import Pairs, fitting, fixed_point, row_probabilities, smoothness
 from autodal_mpi.query.clusters import batch_from_clusters, entropy_term
 from autodal_mpi.search.space import Choice, Integer, Params, Real, Space
 from autodal_mpi.settings import Settings
+from autodal_mpi.storage.inputs import Inputs
 from autodal_mpi.storage.plan import PAPER_BATCH
 
 NEIGHBOURS = 100  # the largest k, and where the RBF kernel is cut off
@@ -23,6 +27,7 @@ EVALUATIONS = 50
 MOST_ALTERNATIONS = 4
 DOUBT_FOLDS = 5
 STEPS = {"k": 2, "sigma": 5, "mu": 0.1, "h": 2}
+COLUMNS = Representation(WORDS)  # the graph reads a table's columns as they are, and of text its embedding
 
 
 def paper_space(settings: Settings, batch: tuple[int, int] = PAPER_BATCH) -> Space:
@@ -42,9 +47,11 @@ def paper_space(settings: Settings, batch: tuple[int, int] = PAPER_BATCH) -> Spa
 class Spreader:
     """A setting, and with it the fitted model. `estimated` holds slots and classes: what Ŷ has beyond Y."""
 
-    layout: Layout
+    sharding: Sharding
     params: Params
     estimated: tuple[np.ndarray, np.ndarray] = (np.zeros(0, int), np.zeros(0, int))
+    representation = COLUMNS
+    smoothness = 1.0
 
     def spread(self, worker: Worker, shard: int) -> tuple[np.ndarray, np.ndarray]:
         graph, node_of, nodes, targets = self._problem(worker, shard)
@@ -58,7 +65,7 @@ class Spreader:
         unlabelled = ~np.isin(node_of, nodes)
         solution = spread, nodes, targets, float(self.params["mu"])
         c1, c2 = smoothness(graph, *solution), fitting(*solution)
-        return c1, c2, self.layout.slots(shard)[unlabelled], probability[node_of[unlabelled]]
+        return c1, c2, self.sharding.slots(shard)[unlabelled], probability[node_of[unlabelled]]
 
     def held_out(self, worker: Worker) -> np.ndarray:
         """Probabilities of the first shard's labels, each spread without its fold."""
@@ -68,31 +75,36 @@ class Spreader:
             probability[out] = self._solve(worker, graph, nodes[~out], targets[~out])[1][nodes[out]]
         return probability
 
-    def extend(self, worker: Worker, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """A new row follows its nearest row in the first shard."""
-        find = worker.memo(
-            ("first shard", worker.fit_name), lambda: finder(self.layout.read(0, worker.pool.features), 1)
+    def predictor(self, worker: Worker) -> NearestAnchor:
+        """Its anchors are the first rows of the first shard, and the labels."""
+        scores, labels = worker.scores(0), worker.labels
+        kept = capped(labels.classes[labels.replicated], ANCHORS, worker.settings.seed)
+        return NearestAnchor(
+            np.concatenate([worker.encoded_labels(COLUMNS).columns[kept], self.encoded(worker, 0).columns[:ANCHORS]]),
+            np.concatenate([labels.targets(labels.replicated[kept]), scores.probability.T[:ANCHORS]], dtype=np.float32),
+            np.append(np.zeros(len(kept), bool), scores.unreached[:ANCHORS]),
         )
-        nearest, scores = find(features)[0][:, 0], worker.scores(0)
-        return scores.probability[:, nearest], scores.unreached[nearest]
 
-    def points(self, worker: Worker, shard: int, places: np.ndarray) -> np.ndarray:
-        return self.layout.read(shard, worker.pool.features)[places]
+    def encoded(self, worker: Worker, shard: int) -> EncodedRows:
+        inputs = Inputs.joined([worker.pool.inputs(*span) for span in self.sharding.spans(shard)])
+        return worker.encoder(COLUMNS).encode(inputs, worker.forms)
 
-    def embed(self, worker: Worker, features: np.ndarray) -> np.ndarray:
-        return features
+    def points(self, rows: EncodedRows, places: np.ndarray) -> np.ndarray:
+        return rows.columns[places]
 
     def _problem(self, worker: Worker, shard: int) -> tuple[Graph, np.ndarray, np.ndarray, np.ndarray]:
         """The graph of the shard's rows and the other shards' labels; its rows' nodes; the labelled nodes; their Ŷ."""
-        labels, slots = worker.labels, self.layout.slots(shard)
+        labels, slots = worker.labels, self.sharding.slots(shard)
         own, places, guests = labels.split(slots)
 
         def build() -> Pairs:
-            points = np.concatenate([self.layout.read(shard, worker.pool.features), labels.features[guests]])
+            points = np.concatenate(
+                [self.encoded(worker, shard).columns, worker.encoded_labels(COLUMNS).columns[guests]]
+            )
             return Pairs.of(find_neighbours(points, NEIGHBOURS))
 
-        version = self.layout, hashlib.sha256(labels.slots[labels.replicated[guests]].tobytes()).hexdigest()
-        pairs = worker.store.get(f"pairs {shard}", version, Pairs, build)
+        version = self.sharding, hashlib.sha256(labels.slots[labels.replicated[guests]].tobytes()).hexdigest()
+        pairs = worker.store.get(f"pairs {shard}", version, build)
         graph = pairs.graph(int(self.params["k"]), float(self.params["sigma"]))
         here = np.isin(self.estimated[0], slots)
         rows = [places, len(slots) + np.arange(len(guests)), np.searchsorted(slots, self.estimated[0][here])]
@@ -105,37 +117,55 @@ class Spreader:
         return spread, *row_probabilities(graph, spread, worker.labels.shares)
 
 
-def _fit(round: Round) -> Outcome:
-    worker = round.crew.worker
-    space = paper_space(worker.settings, round.batch)
-    layout = replace(round.layout, key=(worker.settings.seed, round.number)) if round.layout.count > 1 else round.layout
-    model = Spreader(layout, space.complete([round.state.get("best", {})])[0])
-    evaluations: list[Evaluation] = []
-    if round.may_search and len(worker.labels.present) > 1:
-        starts = [round.state["best"]] if "best" in round.state else []
-        best = _solve_8(round, space, model, starts + worker.settings.warm_starts, evaluations)
+class Paper:
+    query = "paper"
+
+    def search(self, round: Round, state: LearnerState) -> LearnerState:
+        """Alternate between equations (8) and (9) until the setting stands still."""
+        worker, sharding = round.crew.worker, _partition(round)
+        space = paper_space(worker.settings, round.batch)
+        best = space.complete([state.best])[0]
+        if not round.make_search or len(worker.labels.present) < 2:
+            return replace(state, best=best)
+        starts = [state.best] * bool(state.searches) + worker.settings.warm_starts
+        best = _solve_8(round, space, Spreader(sharding, best), starts)
         for _ in range(MOST_ALTERNATIONS - 1):
             before = best
-            model = Spreader(layout, before, _solve_9(round, Spreader(layout, before)))
-            best = _solve_8(round, space, model, [before], evaluations)
+            best = _solve_8(
+                round, space, Spreader(sharding, before, _solve_9(round, Spreader(sharding, before))), [before]
+            )
             if all(abs(float(before[name]) - float(best[name])) <= step for name, step in STEPS.items()):
                 break
-        model = Spreader(layout, best)
-    state = {"best": model.params} if evaluations else round.state
-    return Outcome(model, model.params, evaluations, state, batch=int(model.params["h"]))
+        return replace(state, best=best)
+
+    def representation(self, best: Params) -> Representation:
+        return COLUMNS
+
+    def fit(self, round: Round, state: LearnerState) -> tuple[Spreader, LearnerState]:
+        return Spreader(_partition(round), state.best), state
+
+    def held_out(self, round: Round, state: LearnerState) -> tuple[np.ndarray, np.ndarray]:
+        worker, model = round.crew.worker, Spreader(_partition(round), state.best)
+        own, _, guests = worker.labels.split(model.sharding.slots(0))
+        return np.concatenate([own, worker.labels.replicated[guests]]), model.held_out(worker)
 
 
-def _solve_8(round: Round, space: Space, model: Spreader, starts: list[Params], record: list[Evaluation]) -> Params:
+def _partition(round: Round) -> Sharding:
+    key = round.crew.worker.settings.seed, round.number
+    return replace(round.sharding, key=key) if round.sharding.count > 1 else round.sharding
+
+
+def _solve_8(round: Round, space: Space, model: Spreader, starts: list[Params]) -> Params:
     """The setting with the least C1 + C3, while Ŷ is fixed."""
 
-    def evaluate(generation: list[Params]) -> list[float]:
-        spreads = _spread_all(round, [replace(model, params=params) for params in generation])
+    def evaluate(generation: list[Params]) -> list[Evaluation]:
+        spreads, evaluations = _spread_all(round, [replace(model, params=params) for params in generation]), []
         for params, (c1, c2, _, probability) in zip(generation, spreads, strict=True):
             c3 = entropy_term(probability, int(params["h"]))
-            record.append(Evaluation(params, c1 + c3, {"C1": c1, "C2": c2, "C3": c3}))
-        return [evaluation.loss for evaluation in record[-len(generation) :]]
+            evaluations.append(Evaluation(params, c1 + c3, {"C1": c1, "C2": c2, "C3": c3}))
+        return evaluations
 
-    return round.search(space, evaluate, starts, EVALUATIONS, published=True)
+    return round.minimise(space, evaluate, starts, EVALUATIONS)
 
 
 def _solve_9(round: Round, model: Spreader) -> tuple[np.ndarray, np.ndarray]:
@@ -147,7 +177,7 @@ def _solve_9(round: Round, model: Spreader) -> tuple[np.ndarray, np.ndarray]:
 
 def _spread_all(round: Round, models: list[Spreader]) -> list[tuple[float, float, np.ndarray, np.ndarray]]:
     """Each model's terms over all shards, in one exchange. Sums run in shard order, so ranks cannot change them."""
-    count, size = round.layout.count, round.crew.team.size
+    count, size = round.sharding.count, round.crew.team.size
     units = [(model, shard) for model in models for shard in range(count)]
     ranks = [owner_of(shard, turn, count, size) for turn in range(len(models)) for shard in range(count)]
     results = round.crew.deal(_terms, units, ranks)
@@ -157,12 +187,3 @@ def _spread_all(round: Round, models: list[Spreader]) -> list[tuple[float, float
 
 def _terms(worker: Worker, unit: tuple[Spreader, int]) -> tuple[float, float, np.ndarray, np.ndarray]:
     return unit[0].terms(worker, unit[1])
-
-
-def _held_out(round: Round, outcome: Outcome) -> tuple[np.ndarray, np.ndarray]:
-    worker, model = round.crew.worker, Spreader(outcome.model.layout, outcome.best)
-    own, _, guests = worker.labels.split(model.layout.slots(0))
-    return np.concatenate([own, worker.labels.replicated[guests]]), model.held_out(worker)
-
-
-PAPER = Method(paper_space, _fit, _held_out, "paper")

@@ -1,6 +1,6 @@
 """What goes into the learner and what comes out of it. Rows are positions in the user's input."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,14 +9,27 @@ from autodal_mpi.search.space import Params
 
 
 @dataclass(frozen=True)
-class Known:
+class LabelledRows:
     """The current labels, in the order first labelled. The learner sees no other label."""
 
     rows: np.ndarray  # int64
     classes: np.ndarray  # int32, indices below class_count
-    features: np.ndarray  # float32, one line per row
     chosen: np.ndarray  # bool: picked by a query strategy, not given or drawn at random
     class_count: int  # may include classes that no row has yet
+
+
+@dataclass(frozen=True)
+class LearnerState:
+    """All that one round leaves for the next. The run file holds it as JSON."""
+
+    best: Params = field(default_factory=dict)
+    searches: list[int] = field(default_factory=list)  # the evaluations of each so far
+    searched_at: int = 0  # labels
+    classes: int = 0  # with a label, when the members were last weighed
+    weighed_at: int = 0
+    tuned: dict[str, dict[str, Any]] | None = None  # what each member chose for itself; None until they are weighed
+    weights: dict[str, float] = field(default_factory=dict)
+    sharpness: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -28,9 +41,9 @@ class Evaluation:
 
 @dataclass(frozen=True)
 class Fit:
-    best: Params
+    best: Params  # with the blend's weights
     evaluations: list[Evaluation]  # empty in a round that kept the last search's result
-    state: dict[str, Any]  # plain JSON; the next round's fit starts from it
+    state: LearnerState
     sample_classes: np.ndarray  # predicted classes of a fixed sample of rows, to see how much they move
     seconds: dict[str, float]  # per phase
 

@@ -1,4 +1,4 @@
-"""How a pool is cut into shards. The cut depends on the data and the settings, never on the number of ranks."""
+"""How a pool is cut into shards. The cut depends on the data, the labels and the settings, never on the ranks."""
 
 import math
 from collections.abc import Callable
@@ -10,6 +10,8 @@ import numpy as np
 from autodal_mpi.settings import Settings
 
 SHARD_ROWS = 65536
+SHARD_VALUES = 1 << 23  # rows times classes: a shard has several arrays of that size
+ROWS_IN_PLAY = 1 << 19  # shards are random, so these stand for all when a batch is picked
 BLOCKS_PER_SHARD = 64
 
 
@@ -20,7 +22,7 @@ def owner_of(shard: int, turn: int, shards: int, ranks: int) -> int:
 
 
 @dataclass(frozen=True)
-class Layout:
+class Sharding:
     """The pool is stored shuffled, so a run of slots is a random shard.
 
     With a `key`, short runs of slots are dealt out at random instead, which gives a new partition for each key.
@@ -31,8 +33,9 @@ class Layout:
     key: tuple[int, int] | None = None
 
     @staticmethod
-    def of(rows: int, settings: Settings) -> "Layout":
-        return Layout(rows, min(settings.shards or math.ceil(rows / (settings.shard_rows or SHARD_ROWS)), rows))
+    def of(rows: int, settings: Settings, classes: int = 1) -> "Sharding":
+        most = settings.shard_rows or min(SHARD_ROWS, SHARD_VALUES >> max(classes - 1, 0).bit_length())
+        return Sharding(rows, min(settings.shards or math.ceil(rows / most), rows))
 
     def held_by(self, rank: int, ranks: int) -> range:
         return range(rank, self.count, ranks)
@@ -62,3 +65,10 @@ class Layout:
         if self.key is None or self.count == 1:
             return np.arange(self.count)
         return np.random.default_rng(self.key).permutation(min(self.rows, BLOCKS_PER_SHARD * self.count)) % self.count
+
+
+def shards_in_play(sharding: Sharding, round: int) -> list[int]:
+    """Enough shards to pick a batch from: the first, and others in turn."""
+    total = sharding.count
+    count = min(math.ceil(ROWS_IN_PLAY * total / sharding.rows), total) if sharding.key is None else total
+    return [0, *sorted(1 + (round * (count - 1) + step) % (total - 1) for step in range(count - 1))]

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+PROTECTED = 2048  # half as many places go to rare classes; being fixed, it makes a larger sample hold a smaller one
+
 
 def one_hot(classes: np.ndarray, count: int) -> np.ndarray:
     targets = np.zeros((len(classes), count))
@@ -25,7 +27,7 @@ def stratified_folds(classes: np.ndarray, count: int, rng: np.random.Generator) 
 
 
 def capped(classes: np.ndarray, cap: int, seed: int) -> np.ndarray:
-    """Positions of at most `cap` labels, in order: a random sample, half of it kept for making rare classes whole."""
+    """Positions of at most `cap` labels, in order: a random sample, in which rare classes are kept whole."""
     if len(classes) <= cap:
         return np.arange(len(classes))
     order = np.random.default_rng(seed).permutation(len(classes))
@@ -33,5 +35,5 @@ def capped(classes: np.ndarray, cap: int, seed: int) -> np.ndarray:
     by_class = order[np.argsort(classes[order], kind="stable")]
     place_in_class = np.empty(len(classes), np.int64)
     place_in_class[by_class] = np.arange(len(classes)) - np.repeat(np.cumsum(counts) - counts, counts)
-    protected = place_in_class[order] < max(cap // (2 * int(np.count_nonzero(counts))), 1)
+    protected = place_in_class[order] < max(min(cap, PROTECTED) // (2 * int(np.count_nonzero(counts))), 1)
     return np.sort(order[np.argsort(~protected, kind="stable")[:cap]])

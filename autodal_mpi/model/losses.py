@@ -7,9 +7,9 @@ from autodal_mpi.model.labels import others_mean
 FAINT_SCORES = 0.5  # keeps the factor from blowing up scores that the blend would ignore
 
 
-def label_weights(targets: np.ndarray, balanced: bool) -> np.ndarray:
+def label_weights(classes: np.ndarray, balanced: bool) -> np.ndarray:
     """A column with mean 1. If `balanced`, rare classes count for more, though not without limit."""
-    weights = 1 / (targets @ (targets.sum(axis=0) + 5)) if balanced else np.ones(len(targets))
+    weights = 1 / (np.bincount(classes)[classes] + 5) if balanced else np.ones(len(classes))
     return (weights / weights.mean())[:, None]
 
 
@@ -25,6 +25,14 @@ def rescaled(held_out: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> 
     """
     agreement = (weights * held_out * (targets - others_mean(targets))).sum()
     return held_out * max(agreement, 0) / ((weights * np.square(held_out)).sum() + FAINT_SCORES)
+
+
+def softmax(scores: np.ndarray) -> np.ndarray:
+    """Over the first axis, in place."""
+    scores -= scores.max(axis=0)
+    np.exp(np.maximum(scores, -40, out=scores), out=scores)
+    scores /= scores.sum(axis=0)
+    return scores
 
 
 def entropy(probability: np.ndarray) -> np.ndarray:

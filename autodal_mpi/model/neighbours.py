@@ -1,14 +1,13 @@
 """Nearest neighbours within a shard. One search serves every k and width."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from autodal_mpi.kernels.distances import TILE, keep_nearest
 from autodal_mpi.kernels.simd import as_tiles
 from autodal_mpi.parallel.threads import thread_map
+from autodal_mpi.storage.records import stored
 
 EXACT_ROWS = 8192
 CELL_ROWS = 256
@@ -22,6 +21,7 @@ CACHED_VALUES = 1 << 17  # of tiles: they stay in the CPU's cache while all aske
 Lists = tuple[np.ndarray, np.ndarray]  # nearest nodes, and their squared distances
 
 
+@stored("neighbours")
 @dataclass(frozen=True)
 class Neighbours:
     """Rows are renumbered as nodes, near ones together, so that the solver reads from the CPU's cache."""
@@ -40,21 +40,6 @@ def find_neighbours(points: np.ndarray, k: int) -> Neighbours:
         cells = _Cells(points, k + 1)
         node_of, (nearest, distances) = cells.node_of, cells.search(cells.points, cells.cell_of)
     return Neighbours(node_of, *_without_themselves(nearest, distances, 0))
-
-
-def finder(points: np.ndarray, k: int) -> Callable[[np.ndarray], Lists]:
-    """`nearest_in` for any number of later askers, and as approximate as `find_neighbours` on as many points."""
-    if len(points) <= EXACT_ROWS:
-        return partial(nearest_in, points, k=k)
-    cells = _Cells(points.clip(-LARGEST, LARGEST), max(k, 2))
-
-    def find(askers: np.ndarray) -> Lists:
-        askers = askers.clip(-LARGEST, LARGEST)
-        order, own = cells.sort(askers)
-        (nodes, distances), back = cells.search(askers[order], own), np.argsort(order)
-        return cells.order[nodes[back, :k]], distances[back, :k]
-
-    return find
 
 
 def hosts_of(found: Neighbours, tiles: np.ndarray, guests: np.ndarray, k: int) -> Lists:

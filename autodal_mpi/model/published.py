@@ -8,12 +8,14 @@ from autodal_mpi.kernels.edges import edges_below, normalised
 from autodal_mpi.model.graph import Graph
 from autodal_mpi.model.neighbours import Neighbours
 from autodal_mpi.model.solver import solve
+from autodal_mpi.storage.records import stored
 
 TOLERANCE = 1e-5
 SMALLEST_MU = 1e-4  # at 0 the system is singular
 RESOLVED = 1e-4  # of the largest row sum: below this, a row of F is mostly the solver's error
 
 
+@stored("pairs")
 @dataclass(frozen=True)
 class Pairs:
     """Every pair of nodes in which one lists the other, from both ends, in CSR form. It serves every k and sigma."""

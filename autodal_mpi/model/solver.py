@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from autodal_mpi.errors import AutodalError
 from autodal_mpi.kernels.simd import NARROW, WIDE, aligned_zeros
 from autodal_mpi.kernels.solve import conjugate_gradients
 from autodal_mpi.model.graph import Graph
 from autodal_mpi.parallel.threads import thread_map
 
-MOST_ITERATIONS = 2000
+MOST_ITERATIONS = 20_000  # the smallest mu allowed needs about 1,000
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,9 @@ def solve(
         else:
             work[1, sources, :size] = right[:, block]
         csr = graph.starts, graph.columns, graph.values
-        conjugate_gradients(*csr, kind, diagonals, work, tolerance, MOST_ITERATIONS, width)
+        converged = conjugate_gradients(*csr, kind, diagonals, work, tolerance, MOST_ITERATIONS, width)
+        if not (converged and np.isfinite(work[0].sum())):
+            raise AutodalError(f"label spreading did not converge with mu={mu:g}; fix a larger one with --set mu=")
         result[:, block] = (work[0] if wanted is None else work[0].take(wanted, axis=0))[:, :size]
 
     thread_map(solve_block, range(0, count, len(WIDE)))

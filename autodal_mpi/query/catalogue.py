@@ -1,7 +1,15 @@
 """The query strategies by name."""
 
-from autodal_mpi.query.clusters import PAPER
-from autodal_mpi.query.cover import COVER
-from autodal_mpi.query.ranked import ENTROPY, MARGIN, RANDOM
+from autodal_mpi.catalogue import Catalogue
 
-STRATEGIES = {"cover": COVER, "paper": PAPER, "margin": MARGIN, "entropy": ENTROPY, "random": RANDOM}
+STRATEGIES = Catalogue(
+    "--query",
+    "autodal.strategies",
+    {
+        "cover": "autodal_mpi.query.cover:COVER",
+        "paper": "autodal_mpi.query.clusters:PAPER",
+        "margin": "autodal_mpi.query.ranked:MARGIN",
+        "entropy": "autodal_mpi.query.ranked:ENTROPY",
+        "random": "autodal_mpi.query.ranked:RANDOM",
+    },
+)

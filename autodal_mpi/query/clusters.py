@@ -4,7 +4,7 @@ import numpy as np
 
 from autodal_mpi.model.losses import entropy
 from autodal_mpi.model.neighbours import k_means
-from autodal_mpi.query.protocol import Beliefs, Candidates, Request, Strategy
+from autodal_mpi.query.protocol import Candidates, Request, ShardPredictions, Strategy
 
 LAMBDA = 0.5
 
@@ -38,8 +38,10 @@ def batch_from_clusters(probability: np.ndarray, batch: int) -> np.ndarray:
     return rows[np.lexsort((rows, -entropies[rows], places))[:batch]]
 
 
-def _shortlist(beliefs: Beliefs, request: Request, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    rows = len(beliefs.unreached)
+def _shortlist(
+    predictions: ShardPredictions, request: Request, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    rows = len(predictions.unreached)
     return np.arange(rows), np.zeros(rows, np.float32)
 
 

@@ -13,7 +13,7 @@ from autodal_mpi.kernels.simd import WIDE, aligned_zeros
 from autodal_mpi.model.graph import scale_free_graph
 from autodal_mpi.model.neighbours import find_neighbours, nearest_in
 from autodal_mpi.model.solver import solve
-from autodal_mpi.query.protocol import Beliefs, Candidates, Request, Strategy
+from autodal_mpi.query.protocol import Candidates, Request, ShardPredictions, Strategy
 
 CANDIDATES, FEWEST_CANDIDATES = 868, 480  # for one graph; each label narrows the uncertain region
 COLD_CANDIDATES = 1536  # before any label, when every row matters
@@ -26,13 +26,15 @@ AGREEING_LABELS = 4  # fewer say nothing about how rare the other classes are
 WORTH_ASKING = 0.68  # of the mean gain of the picks before it
 
 
-def _shortlist(beliefs: Beliefs, request: Request, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    rows = len(beliefs.unreached)
-    if len(beliefs.probability) < 2:
+def _shortlist(
+    predictions: ShardPredictions, request: Request, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    rows = len(predictions.unreached)
+    if len(predictions.probability) < 2:
         order, doubt = rng.permutation(rows), np.ones(rows)
     else:
-        first, second = beliefs.top_two()
-        order = _stable_order(np.where(beliefs.unreached, 0, 1 - np.sqrt(np.sqrt(second / first))))
+        first, second = predictions.top_two()
+        order = _stable_order(np.where(predictions.unreached, 0, 1 - np.sqrt(np.sqrt(second / first))))
         # The more labels there are, the thinner the slice of rows that counts as uncertain.
         reach = REACH * min(max(2 * request.smoothness, 0.08), 1)
         reach *= BALANCED_REACH if request.balanced else 1
@@ -114,4 +116,4 @@ def _unusual_rows(candidates: Candidates, count: int, rng: np.random.Generator) 
     return np.array(picks)
 
 
-COVER = Strategy(_shortlist, _batch, needs_points=True)
+COVER = Strategy(_shortlist, _batch, needs_points=True, explores=True)

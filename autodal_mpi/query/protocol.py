@@ -20,7 +20,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Beliefs:
+class ShardPredictions:
     """About the rows of one shard that may be asked."""
 
     probability: np.ndarray  # classes x rows; rare classes count for more under the balanced metric
@@ -48,6 +48,9 @@ class Candidates:
 
 @dataclass(frozen=True)
 class Strategy:
-    shortlist: Callable[[Beliefs, Request, np.random.Generator], tuple[np.ndarray, np.ndarray]]  # positions, values
+    shortlist: Callable[
+        [ShardPredictions, Request, np.random.Generator], tuple[np.ndarray, np.ndarray]
+    ]  # positions, values
     batch: Callable[[Candidates, Request, np.random.Generator], np.ndarray]  # positions, best first
     needs_points: bool = False
+    explores: bool = False  # a remote group of rows may take a place in the batch

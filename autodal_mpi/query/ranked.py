@@ -5,13 +5,15 @@ from collections.abc import Callable
 import numpy as np
 
 from autodal_mpi.model.losses import entropy
-from autodal_mpi.query.protocol import Beliefs, Candidates, Request, Strategy
+from autodal_mpi.query.protocol import Candidates, Request, ShardPredictions, Strategy
 
 
-def ranked_by(score: Callable[[Beliefs], np.ndarray]) -> Strategy:
-    def shortlist(beliefs: Beliefs, request: Request, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def ranked_by(score: Callable[[ShardPredictions], np.ndarray]) -> Strategy:
+    def shortlist(
+        predictions: ShardPredictions, request: Request, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
         # The jitter breaks ties at random, as all rows tie before two classes are known.
-        scores = score(beliefs) + 1e-9 * rng.random(len(beliefs.unreached))
+        scores = score(predictions) + 1e-9 * rng.random(len(predictions.unreached))
         best = np.argsort(-scores)[: request.high]
         return best, scores[best]
 
@@ -21,6 +23,6 @@ def ranked_by(score: Callable[[Beliefs], np.ndarray]) -> Strategy:
     return Strategy(shortlist, batch)
 
 
-MARGIN = ranked_by(lambda beliefs: np.where(beliefs.unreached, 0, -np.subtract(*beliefs.top_two())))
-ENTROPY = ranked_by(lambda beliefs: entropy(beliefs.probability.T) + 100 * beliefs.unreached)
-RANDOM = ranked_by(lambda beliefs: np.zeros(len(beliefs.unreached)))
+MARGIN = ranked_by(lambda predictions: np.where(predictions.unreached, 0, -np.subtract(*predictions.top_two())))
+ENTROPY = ranked_by(lambda predictions: entropy(predictions.probability.T) + 100 * predictions.unreached)
+RANDOM = ranked_by(lambda predictions: np.zeros(len(predictions.unreached)))

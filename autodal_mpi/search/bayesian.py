@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from scipy.special import ndtri
@@ -12,6 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
 
+from autodal_mpi.search.acquisition import expected_improvement, lower_confidence_bound, probability_of_improvement
 from autodal_mpi.search.protocol import GENERATION, Trial
 from autodal_mpi.search.space import Params, Space, Value
 
@@ -76,3 +78,12 @@ class Bayesian:
         near += self.rng.normal(size=near.shape) * self.rng.choice([0.01, 0.05, 0.2], size=(CANDIDATES, 1))
         drawn = [self.space.decode(point) for point in near.tolist()] + self.space.sample(CANDIDATES, self.rng)
         return [params for params in drawn if self.space.key(params) not in self.trials]
+
+
+expected_improvement_search = partial(Bayesian, surrogate=gaussian_process, acquisition=expected_improvement)
+likely_improvement_search = partial(Bayesian, surrogate=gaussian_process, acquisition=probability_of_improvement)
+forest_search = partial(Bayesian, surrogate=random_forest, acquisition=expected_improvement)
+
+
+def lower_bound_search(space: Space, rng: np.random.Generator, weight: float = 2.0) -> Bayesian:
+    return Bayesian(space, rng, gaussian_process, partial(lower_confidence_bound, weight=weight))

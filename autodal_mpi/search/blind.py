@@ -50,3 +50,11 @@ def grid_settings(space: Space, rng: np.random.Generator) -> Iterator[Params]:
                 yield params
         if len(seen) >= space.size or len(cells) < 3**level / 1e4:  # finer cells only round to the same values
             return
+
+
+def random_search(space: Space, rng: np.random.Generator) -> Blind:
+    return Blind(random_settings(space, rng))
+
+
+def grid_search(space: Space, rng: np.random.Generator) -> Blind:
+    return Blind(grid_settings(space, rng))

@@ -4,6 +4,7 @@ import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import numpy as np
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
@@ -60,3 +61,7 @@ class OptunaSearch:
 
     def _stop(self) -> None:
         self.exhausted = True
+
+
+def tpe_search(space: Space, rng: np.random.Generator) -> OptunaSearch:
+    return OptunaSearch(space, optuna.samplers.TPESampler(seed=int(rng.integers(2**31)), constant_liar=True))

@@ -1,8 +1,11 @@
 """The ask and tell interface that every search offers."""
 
+from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
-from autodal_mpi.search.space import Params
+import numpy as np
+
+from autodal_mpi.search.space import Params, Space
 
 GENERATION = 4  # settings that are evaluated side by side; fixed, so that results never depend on the ranks
 
@@ -20,3 +23,6 @@ class Search(Protocol):
 
     def tell(self, trials: list[Trial]) -> None:
         """The losses of the last generation, in its order, or of settings that the search did not ask for."""
+
+
+SearchMaker = Callable[[Space, np.random.Generator], Search]

@@ -6,15 +6,14 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from autodal_mpi.search.catalogue import create_search
-from autodal_mpi.search.protocol import Trial
+from autodal_mpi.search.protocol import SearchMaker, Trial
 from autodal_mpi.search.space import Params, Space, Value
 
 PATIENCE = 8  # generations of nothing but repeats before a random setting is tried instead
 
 
 def minimise(
-    name: str,
+    make_search: SearchMaker,
     space: Space,
     evaluate: Callable[[list[Params]], Sequence[float]],
     *,
@@ -22,18 +21,15 @@ def minimise(
     evaluations: int,
     seconds: float | None = None,
     starts: Sequence[Mapping[str, Value]] = (),
-    published: bool = False,
-    sampler: object = None,
 ) -> list[Trial]:
     """Return distinct settings and their losses in the order evaluated, `starts` first.
 
     There are exactly `evaluations` of them, unless the space is smaller or `seconds` run out. The clock is read between
     generations, so the same call with `evaluations` set to the number returned gives the same trials.
-    An Optuna `sampler` takes the place of the named search.
     """
     began = time.monotonic()
     rng = np.random.default_rng(seed)
-    search = create_search(name, space, rng, published, sampler)
+    search = make_search(space, rng)
     budget = min(evaluations, space.size)
     cache: dict[tuple[Value, ...], Trial] = {}
     generation = list({space.key(params): params for params in space.complete(starts)}.values()) or search.ask()

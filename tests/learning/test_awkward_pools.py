@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from learner_rig import SOUND, blobs, first_of_each
 
-from autodal_mpi.learner import auto_search, gathering, worker
+from autodal_mpi.learner import gathering, labels, learner
 from autodal_mpi.model import neighbours
 
 FEATURES, TRUTH = blobs([40] * 3)
@@ -54,8 +54,7 @@ def test_awkward_features_in_the_approximate_search(rig, method, monkeypatch, ki
 
 @pytest.mark.parametrize("scaling", ["none", "standard", "minmax", "rank"])
 def test_an_outlier_beyond_the_sample_among_the_labels(rig, monkeypatch, scaling):
-    monkeypatch.setattr(worker, "SAMPLE_ROWS", 60)
-    monkeypatch.setattr("autodal_mpi.learner.learner.SAMPLE_ROWS", 60)
+    monkeypatch.setattr(learner, "SAMPLE_ROWS", 60)
     wild, features = rig(FEATURES, TRUTH).pool.rows_in(115, 120), FEATURES.copy()
     features[wild] *= np.float32([[1e4], [1e9], [1e9], [1e28], [-1e28]])
     run = rig(features, TRUTH, overrides={"scaling": scaling})
@@ -91,13 +90,12 @@ def test_two_thousand_columns(rig, method):
 
 
 def test_past_the_caps_on_labels_rare_classes_survive(rig, method, monkeypatch):
-    monkeypatch.setattr(worker, "REPLICATED_LABELS", 120)
-    monkeypatch.setattr(auto_search, "SCORED_LABELS", 60)
+    monkeypatch.setattr(labels, "REPLICATED_LABELS", 120)
     features, truth = blobs([900, 900, 60])
     run = rig(features, truth, method=method, overrides=SOUND[method], shards=3)
     run.fit([*range(400), *range(900, 1300), *range(1800, 1806)])
-    labels = run.learner.crew.worker.labels
-    assert (len(labels.replicated), np.sum(labels.classes[labels.replicated] == 2)) == (120, 6)
+    shared = run.learner.crew.worker.labels
+    assert (len(shared.replicated), np.sum(shared.classes[shared.replicated] == 2)) == (120, 6)
     assert np.mean(run.predictions().classes[1806:] == 2) > 0.9
     assert run.accuracy() > 0.98
     assert np.nanmax(run.learner.doubts()[0]) <= 1

@@ -13,7 +13,7 @@ def test_no_labels(rig, method):
     assert found.unreached.all()
     assert_allclose(found.probability, 1 / 3)
     assert len(set(run.truth[run.select(20)])) == 3
-    assert run.predict(run.features[:2]).classes.tolist() == [-1, -1]
+    assert run.learner.model() is None
 
 
 def test_one_class_so_far(rig, method):

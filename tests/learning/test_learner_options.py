@@ -5,9 +5,7 @@ from sklearn.datasets import load_digits
 from sklearn.metrics import balanced_accuracy_score
 
 from autodal_mpi.errors import InputError
-from autodal_mpi.learner.learner import check_settings
 from autodal_mpi.query.catalogue import STRATEGIES
-from autodal_mpi.settings import Settings
 
 FEATURES, TRUTH = blobs([70] * 3)
 COSINE = {"distance": "cosine", "members": "discriminant,linear"}  # trees read the columns as they are
@@ -45,7 +43,9 @@ def test_set_bounds_a_hyperparameter(rig, method):
     assert len({params["k"] for params in tried}) > 1
 
 
-@pytest.mark.parametrize("members", ["spreading", "forest", "focused", "discriminant", "linear", "neural", "+neural"])
+@pytest.mark.parametrize(
+    "members", ["spreading", "forest", "focused", "discriminant", "linear", "gaussian", "neural", "+neural"]
+)
 def test_members(rig, members):
     run = rig(FEATURES, TRUTH, overrides={"members": members}, evaluations=2)
     run.fit([0, 70])
@@ -58,17 +58,17 @@ def test_members(rig, members):
 
 @pytest.mark.parametrize(
     "wrong",
-    [{"method": "x"}, {"query": "x"}, {"metric": "x"}, {"seed": -1}, {"shards": 0}]
+    [{"method": "x"}, {"query": "x"}, {"metric": "x"}, {"search": "x"}, {"seed": -1}, {"shards": 0}]
     + [{"overrides": {name: text}} for name, text in [("members", "x"), ("k", "0"), ("sigma", "1"), ("mu", "nan")]],
     ids=str,
 )
-def test_wrong_settings_are_refused(wrong):
+def test_wrong_settings_are_refused(rig, wrong):
     with pytest.raises(InputError):
-        check_settings(Settings(**wrong))
+        rig(FEATURES, TRUTH, **wrong)
 
 
 @pytest.mark.parametrize("metric", ["error", "balanced"])
-@pytest.mark.parametrize("query", STRATEGIES)
+@pytest.mark.parametrize("query", STRATEGIES.names())
 def test_each_query_under_each_metric(rig, method, query, metric):
     run = rig(FEATURES, TRUTH, method=method, query=query, metric=metric, overrides=SOUND[method], shards=2)
     run.campaign(2, 15)

@@ -6,7 +6,7 @@ from learner_rig import blobs, first_of_each
 from numpy.testing import assert_allclose
 
 from autodal_mpi.learner.paper import paper_space
-from autodal_mpi.learner.shards import Layout
+from autodal_mpi.learner.shards import Sharding
 from autodal_mpi.settings import Settings
 from tests.model import dense_reference as dense
 
@@ -15,7 +15,7 @@ LABELLED = first_of_each(TRUTH, 4)
 
 
 def shards_of(run):
-    layout, rows = run.learner.crew.worker.model.layout, run.pool.rows_in(0, run.pool.rows)
+    layout, rows = run.learner.crew.worker.model.sharding, run.pool.rows_in(0, run.pool.rows)
     return [rows[layout.slots(shard)] for shard in range(layout.count)]
 
 
@@ -79,7 +79,7 @@ def test_each_round_has_a_new_random_partition(rig):
 @pytest.mark.parametrize("key", [None, (3, 1)])
 @pytest.mark.parametrize(("rows", "count"), [(1, 1), (7, 7), (100, 3), (1001, 5)])
 def test_every_slot_is_in_the_one_shard_that_claims_it(rows, count, key):
-    layout = Layout(rows, count, key)
+    layout = Sharding(rows, count, key)
     owners = layout.shards_of(np.arange(rows))
     assert all(np.array_equal(layout.slots(shard), np.flatnonzero(owners == shard)) for shard in range(count))
     assert set(owners) == set(range(count))

@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from autodal_mpi.model.forest import FOLDS, TREES, Forest, forest_folds, grow_trees
+from autodal_mpi.model.metrics import Discriminant, Focus
 from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
 from sklearn import kernel_ridge, linear_model
@@ -9,9 +11,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from autodal_mpi.features.encoding import Encoder, Representation
 from autodal_mpi.model.blend import blend_weights, fit_sharpness, softmax
-from autodal_mpi.model.forest import FOLDS, TREES, Forest, forest_folds, grow_trees
 from autodal_mpi.model.labels import capped, stratified_folds
-from autodal_mpi.model.metrics import Discriminant, Focus
 from autodal_mpi.model.ridge import KernelRidge, LinearRidge, kernel_held_out, kernel_matrix
 
 FEATURES = np.random.default_rng(0).normal(size=(1100, 9)).astype(np.float32)

@@ -4,7 +4,7 @@ import pytest
 from autodal_mpi.parallel.threads import threads_open
 from autodal_mpi.query.catalogue import STRATEGIES
 from autodal_mpi.query.clusters import batch_from_clusters, entropy_term
-from autodal_mpi.query.protocol import Beliefs, Candidates, Request
+from autodal_mpi.query.protocol import Candidates, Request, ShardPredictions
 from tests.model import dense_reference as dense
 
 
@@ -14,18 +14,18 @@ def one_thread():
         yield
 
 
-def beliefs(seed, rows=400, classes=3):
+def predictions(seed, rows=400, classes=3):
     return np.random.default_rng(seed).dirichlet([0.4] * classes, rows).astype(np.float32)
 
 
 def ask(name, probability, low, high, points=None, unreached=None, seed=0, shards=3):
-    rng, strategy, rows = np.random.default_rng(seed), STRATEGIES[name], len(probability)
+    rng, strategy, rows = np.random.default_rng(seed), STRATEGIES.get(name), len(probability)
     points = rng.normal(size=(rows, 2)).astype(np.float32) if points is None else points
     unreached = np.zeros(rows, bool) if unreached is None else unreached
     labels = 10 * probability.shape[1]
     request, listed, values = Request(low, high, rows, labels, 0.5, False, False), [], []
     for shard in np.array_split(np.arange(rows), shards):
-        places, worth = strategy.shortlist(Beliefs(probability[shard].T, unreached[shard]), request, rng)
+        places, worth = strategy.shortlist(ShardPredictions(probability[shard].T, unreached[shard]), request, rng)
         listed.append(shard[places])
         values.append(worth)
     listed = np.concatenate(listed)
@@ -36,7 +36,7 @@ def ask(name, probability, low, high, points=None, unreached=None, seed=0, shard
 
 @pytest.mark.parametrize(("classes", "h"), [(2, 1), (2, 7), (3, 30), (5, 4), (5, 12)])
 def test_c3_and_the_papers_batch(classes, h):
-    probability = beliefs(h, classes=classes)
+    probability = predictions(h, classes=classes)
     assert entropy_term(probability, h) == pytest.approx(dense.c3(probability.astype(float), h), rel=1e-6)
     batch = batch_from_clusters(probability, h)
     assert len(set(batch)) == h
@@ -44,18 +44,18 @@ def test_c3_and_the_papers_batch(classes, h):
 
 
 def test_margin_and_entropy_take_the_best_of_all_shards():
-    probability = beliefs(0)
+    probability = predictions(0)
     margins = np.diff(np.sort(probability)[:, -2:])[:, 0]
     assert ask("margin", probability, 20, 20).tolist() == np.argsort(margins)[:20].tolist()
     assert ask("entropy", probability, 20, 20).tolist() == np.argsort(-dense.entropies(probability))[:20].tolist()
 
 
 def test_random_is_uniform():
-    picks = np.concatenate([ask("random", beliefs(0, 20), 5, 5, seed=seed) for seed in range(400)])
+    picks = np.concatenate([ask("random", predictions(0, 20), 5, 5, seed=seed) for seed in range(400)])
     assert np.abs(np.bincount(picks, minlength=20) - 100).max() < 35
 
 
-@pytest.mark.parametrize("name", STRATEGIES)
+@pytest.mark.parametrize("name", STRATEGIES.names())
 @pytest.mark.parametrize("classes", [0, 1, 3])
 @pytest.mark.parametrize(("rows", "size"), [(3, 10), (200, 1), (200, 200), (500, 333)])
 def test_batches_are_full_and_distinct_among_equal_rows(name, classes, rows, size):
@@ -68,7 +68,7 @@ def test_batches_are_full_and_distinct_among_equal_rows(name, classes, rows, siz
 def test_unreached_rows_come_early(name):
     unreached = np.arange(400) % 20 == 0
     points = (np.random.default_rng(1).normal(size=(400, 2)) + 50 * unreached[:, None]).astype(np.float32)
-    probability = np.where(unreached[:, None], np.float32([0.98, 0.01, 0.01]), beliefs(0))
+    probability = np.where(unreached[:, None], np.float32([0.98, 0.01, 0.01]), predictions(0))
     assert unreached[ask(name, probability, 5, 5, points, unreached)].any()
 
 

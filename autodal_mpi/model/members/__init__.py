@@ -1,0 +1,1 @@
+"""The models that are blended with label spreading, one to a file."""

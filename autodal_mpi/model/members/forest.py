@@ -1,0 +1,71 @@
+"""A forest on the byte-coded columns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from autodal_mpi.features.encoding import CODES, EncodedRows
+from autodal_mpi.kernels.growing import grow_tree
+from autodal_mpi.kernels.simd import aligned_zeros
+from autodal_mpi.kernels.trees import count_votes
+from autodal_mpi.model.labels import others_mean
+from autodal_mpi.model.members.protocol import FOLDS, Member, MemberParams, TrainingSet
+from autodal_mpi.parallel.threads import thread_map
+from autodal_mpi.storage.records import stored
+
+MOST_TREES, FEWEST_TREES = 96, 32
+TREE_WORK = 24_000  # trees times labels: each tree grows steadier and dearer with the labels
+SPLITS = ((False, 2), (True, 2), (False, 1), (True, 2))  # whether cuts are random, and a factor on the columns tried
+SPLIT_WORK = 4800  # labels times columns tried at a split: trying many matters most while labels are few
+
+
+@stored("votes")
+@dataclass(frozen=True)
+class Votes:
+    nodes: np.ndarray  # as `count_votes` reads them
+    roots: np.ndarray
+    shares: np.ndarray
+
+    @staticmethod
+    def of(trees: list[np.ndarray], training: TrainingSet) -> "Votes":
+        nodes = np.concatenate(trees)
+        leaves = nodes[:, 2] == 0
+        nodes[leaves, 0] = training.classes[nodes[leaves, 0]]
+        return Votes(nodes, np.cumsum([0, *map(len, trees[:-1])]), training.shares)
+
+    def scores(self, rows: EncodedRows) -> np.ndarray:
+        votes = aligned_zeros(len(self.shares), rows.codes.shape[1], dtype=np.uint8)
+        count_votes(self.nodes, self.roots, rows.codes, votes)
+        return votes[:, : len(rows)] / np.float32(len(self.roots)) - self.shares[:, None]
+
+
+class Forest(Member):
+    """Each tree leaves out one fold of the labels, which gives held-out votes with no further trees."""
+
+    inputs = CODES
+    most_labels = 16384
+
+    def fit(self, training: TrainingSet, params: MemberParams) -> Votes:
+        return Votes.of([tree for trees in self._by_fold(training) for tree in trees], training)
+
+    def held_out(self, training: TrainingSet, params: MemberParams) -> np.ndarray:
+        votes = np.empty_like(training.targets)
+        for (_, out), trees in zip(training.splits(), self._by_fold(training), strict=True):
+            votes[out] = Votes.of(trees, training).scores(training.rows[out]).T + training.shares
+        return votes - others_mean(training.targets)
+
+    def _by_fold(self, training: TrainingSet) -> list[list[np.ndarray]]:
+        count = min(max(TREE_WORK // len(training), FEWEST_TREES), MOST_TREES) // FOLDS
+        return thread_map(lambda split: grow_trees(training, split[0], count)[0], training.splits())
+
+
+def grow_trees(training: TrainingSet, positions: np.ndarray, count: int) -> tuple[list[np.ndarray], np.ndarray]:
+    """Trees on the labels at `positions`, and how much each column mattered to them."""
+    codes, classes = training.rows.codes, training.classes.astype(np.int32)
+    tried = min(round(len(codes) ** 0.8), max(min(SPLIT_WORK // len(training), 24), 8))
+    seeds = np.random.default_rng([training.seed, len(training), positions.sum()]).integers(2**62, size=count)
+    importances, ones, trees = np.zeros(len(codes)), np.ones(len(training)), []
+    for number, seed in enumerate(seeds.tolist()):
+        random_cuts, breadth = SPLITS[number % len(SPLITS)]
+        trees.append(grow_tree(codes, classes, ones, positions.copy(), tried * breadth, random_cuts, seed, importances))
+    return trees, importances

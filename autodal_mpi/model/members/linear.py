@@ -1,0 +1,52 @@
+"""Ridge regression on a few components, or on all."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from autodal_mpi.features.encoding import EncodedRows
+from autodal_mpi.model.labels import centred, others_mean
+from autodal_mpi.model.members.protocol import Member, MemberParams, TrainingSet
+from autodal_mpi.storage.records import stored
+
+FEW_COMPONENTS = 6
+PENALTIES = (0.1, 1.0)
+
+
+@stored("planes")
+@dataclass(frozen=True)
+class Planes:
+    weights: np.ndarray  # classes x components
+    offsets: np.ndarray
+
+    def __call__(self, rows: EncodedRows) -> np.ndarray:
+        tiled = self.weights @ rows.tiles[:, : self.weights.shape[1]]
+        return tiled.transpose(1, 0, 2).reshape(len(self.weights), -1)[:, : len(rows)] + self.offsets[:, None]
+
+    def scores(self, rows: EncodedRows) -> np.ndarray:
+        scores = self(rows)
+        return np.clip(scores, -2, 2, out=scores)  # or one outlier would outvote every other member
+
+
+class Linear(Member):
+    def trials(self, training: TrainingSet) -> Sequence[MemberParams]:
+        counts = dict.fromkeys([training.rows.tiles.shape[1], FEW_COMPONENTS])
+        return [{"components": count, "penalty": penalty} for count in counts for penalty in PENALTIES]
+
+    def fit(self, training: TrainingSet, params: MemberParams) -> Planes:
+        points, projector = _projector(training, params)
+        weights = projector @ training.targets
+        return Planes(weights.T.astype(np.float32), (-points.mean(axis=0) @ weights).astype(np.float32))
+
+    def held_out(self, training: TrainingSet, params: MemberParams) -> np.ndarray:
+        (points, projector), targets = _projector(training, params), training.targets
+        leverage = np.einsum("ij,ji->i", centred(points), projector)[:, None] + 1 / len(points)
+        residuals = centred(targets) - centred(points) @ (projector @ targets)
+        return targets - residuals / np.maximum(1 - leverage, 1e-9) - others_mean(targets)
+
+
+def _projector(training: TrainingSet, params: MemberParams) -> tuple[np.ndarray, np.ndarray]:
+    points = training.rows.points(params["components"]).astype(float)
+    around = centred(points)
+    return points, np.linalg.solve(around.T @ around + params["penalty"] * np.eye(points.shape[1]), around.T)
