@@ -9,7 +9,7 @@ from __future__ import annotations  # so that help() shows the short names of ty
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from autodal_mpi.commands import advancing, source
 from autodal_mpi.commands import export as exporting
@@ -17,17 +17,24 @@ from autodal_mpi.commands import predict as predicting
 from autodal_mpi.commands import score as scoring
 from autodal_mpi.commands.advancing import Standing
 from autodal_mpi.commands.option_help import DATA, documented
-from autodal_mpi.commands.parsing import Arguments, Data, FilePath, NameList, sources_of
+from autodal_mpi.commands.parsing import Arguments, Data, FilePath, Members, NameList, sources_of
 from autodal_mpi.errors import AutodalError, InputError, Stopped
 from autodal_mpi.job import Job, OracleFunction, Queries
 from autodal_mpi.labels.lines import Answers
-from autodal_mpi.parallel.team import lead
+from autodal_mpi.parallel.team import Team, lead
+from autodal_mpi.parallel.threads import threads_open
+from autodal_mpi.progress import Progress
 from autodal_mpi.settings import Settings
 from autodal_mpi.storage.table_writing import NamedColumns
+
+if TYPE_CHECKING:
+    from autodal_mpi.query.protocol import Strategy
+    from autodal_mpi.search.protocol import SearchMaker
 
 __all__ = [
     "AutodalError",
     "InputError",
+    "Model",
     "Queries",
     "Standing",
     "Stopped",
@@ -36,6 +43,7 @@ __all__ = [
     "export",
     "import_data",
     "inspect",
+    "load",
     "predict",
     "report",
     "resume",
@@ -62,8 +70,9 @@ def simulate(
     seed: int = Settings.seed,
     method: str = Settings.method,
     metric: str = Settings.metric,
-    query: str | None = None,
-    search: str = Settings.search,
+    members: Members = None,
+    query: str | Strategy | None = None,
+    search: str | SearchMaker = Settings.search,
     evaluations: int | str | Sequence[int] | None = None,
     search_seconds: float | None = None,
     warm_start: FilePath | Sequence[FilePath] = (),
@@ -115,8 +124,9 @@ def run(
     seed: int = Settings.seed,
     method: str = Settings.method,
     metric: str = Settings.metric,
-    query: str | None = None,
-    search: str = Settings.search,
+    members: Members = None,
+    query: str | Strategy | None = None,
+    search: str | SearchMaker = Settings.search,
     evaluations: int | str | Sequence[int] | None = None,
     search_seconds: float | None = None,
     warm_start: FilePath | Sequence[FilePath] = (),
@@ -164,6 +174,9 @@ def answer(
     oracle: str | OracleFunction | None = None,
     oracle_jobs: int | None = None,
     oracle_timeout: float | None = None,
+    members: Members = None,
+    query: str | Strategy | None = None,
+    search: str | SearchMaker | None = None,
     sampler: Any = None,
     data: Data = None,
     memory: int | str | None = None,
@@ -191,6 +204,9 @@ def resume(
     oracle: str | OracleFunction | None = None,
     oracle_jobs: int | None = None,
     oracle_timeout: float | None = None,
+    members: Members = None,
+    query: str | Strategy | None = None,
+    search: str | SearchMaker | None = None,
     sampler: Any = None,
     data: Data = None,
     memory: int | str | None = None,
@@ -217,6 +233,9 @@ def audit(
     oracle: str | OracleFunction | None = None,
     oracle_jobs: int | None = None,
     oracle_timeout: float | None = None,
+    members: Members = None,
+    query: str | Strategy | None = None,
+    search: str | SearchMaker | None = None,
     sampler: Any = None,
     data: Data = None,
     memory: int | str | None = None,
@@ -231,17 +250,20 @@ def audit(
     return _work(run, given, lambda job: advancing.audit(job, size, per_class, given.steering(), given.data()))
 
 
+_MODEL = "A run file, or a model file."
 _OUTPUT = "The file to write: .parquet, .h5 or .xlsx by its ending, or else CSV. By default, the table is returned."
 
 
 @documented(
-    output=_OUTPUT, what="Every row's label, the doubted labels, the search history, or that as an Optuna study."
+    output=_OUTPUT,
+    what="Every row's label, the model file, the doubted labels, the search history, or its Optuna study.",
 )
 def export(
     run: FilePath,
     output: FilePath | None = None,
     *,
-    what: Literal["labels", "doubts", "search", "optuna"] = "labels",
+    what: Literal["labels", "model", "doubts", "search", "optuna"] = "labels",
+    members: Members = None,
     data: Data = None,
     memory: int | str | None = None,
     quiet: bool = False,
@@ -255,7 +277,7 @@ def export(
     return _work(run, given, lambda job: exporting.export(job, what, given.output(), given.data()))
 
 
-@documented(new=DATA, output=_OUTPUT)
+@documented(run=_MODEL, new=DATA, output=_OUTPUT)
 def predict(
     run: FilePath,
     new: Data,
@@ -269,6 +291,7 @@ def predict(
     dates: str | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
+    members: Members = None,
     data: Data = None,
     memory: int | str | None = None,
     quiet: bool = False,
@@ -284,7 +307,51 @@ def predict(
     )
 
 
-@documented(labelled=DATA)
+class Model:
+    """A fitted model in memory, from `load`. Its `classes` are the names of those that it knows."""
+
+    def __init__(self, model: predicting.OpenModel) -> None:
+        self._model, self.classes = model, list(model.saved.classes)
+
+    @documented(new=DATA, output=_OUTPUT)
+    def predict(
+        self,
+        new: Data,
+        output: FilePath | None = None,
+        *,
+        id: str | None = None,
+        keep: NameList | None = None,
+        missing: NameList | None = None,
+        no_header: bool = False,
+        decimal: str | None = None,
+        dates: str | None = None,
+        encoding: str | None = None,
+        sheet: str | None = None,
+        quiet: bool = False,
+    ) -> NamedColumns:
+        """Label new rows, as the function `predict` does.
+
+        Returns:
+            With no `output`, the columns by name.
+        """
+        given = Arguments(locals())
+        with threads_open():
+            return self._model.write(Progress(quiet), sources_of(new), given.reading(), given.output())
+
+
+@documented(model=_MODEL)
+def load(model: FilePath, *, members: Members = None, data: Data = None, quiet: bool = False) -> Model:
+    """Read a model once, to predict many times. It works in this process alone, and leaves MPI and signals untouched.
+
+    Returns:
+        An object with `classes` and `predict`.
+    """
+    given = Arguments(locals())
+    with threads_open():
+        return Model(predicting.open_model(given.job(Team(), model), given.data()))
+
+
+@documented(run=_MODEL, labelled=DATA)
 def score(
     run: FilePath,
     labelled: Data,
@@ -299,6 +366,7 @@ def score(
     dates: str | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
+    members: Members = None,
     data: Data = None,
     memory: int | str | None = None,
     quiet: bool = False,
@@ -313,7 +381,7 @@ def score(
     return _work(run, given, lambda job: scoring.score(job, sources_of(labelled), given.reading(), by, given.data()))
 
 
-@documented()
+@documented(run=_MODEL)
 def inspect(run: FilePath) -> dict[str, Any]:
     """Tell whether a run is waiting, ready, running or done, and what it has learnt. It needs only the run file.
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from autodal_mpi.labels.files import RunFiles
+from autodal_mpi.learner.plugins import Plugins
 from autodal_mpi.parallel.team import Team
 from autodal_mpi.progress import Progress
 from autodal_mpi.storage.plan import Plan
@@ -31,7 +32,7 @@ class Job:
     progress: Progress
     memory: int | None  # bytes per rank
     function: OracleFunction | None
-    sampler: Any  # Optuna's
+    plugins: Plugins
 
     def asks_person(self, plan: Plan) -> bool:
         return not (plan.simulated or plan.oracle or self.function)

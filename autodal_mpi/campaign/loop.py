@@ -12,7 +12,7 @@ import numpy as np
 
 from autodal_mpi.campaign.asking import Oracles
 from autodal_mpi.campaign.auditing import start_audit
-from autodal_mpi.campaign.model import Model
+from autodal_mpi.campaign.fitting import Fitter
 from autodal_mpi.campaign.stopping import reason_to_stop
 from autodal_mpi.errors import InputError, Stopped
 from autodal_mpi.job import Job
@@ -32,7 +32,7 @@ class Campaign:
         self.job, self.lease, self.run, self.pool = job, lease, run, pool
         self.plan = Plan.of(run)
         self.oracles = Oracles(job, lease, run, pool)
-        self.model = Model(job, run, pool)
+        self.fitter = Fitter(job, run, pool)
         self._by_person = job.asks_person(self.plan)
         self._saved = time.monotonic()
 
@@ -78,16 +78,16 @@ class Campaign:
         run = self.run
         if self._by_person:
             queries_file.refuse_unrecorded(self.job.files, run)
-        self.model.start()
+        self.fitter.start()
         before = self._meters()
         everywhere = self.plan.simulated or self._by_person or not self.plan.room(run)
         run.finished = ""
         if run.fit_is_current:  # it was stopped before selecting, or the budget has been raised
-            self.model.restore(everywhere)
+            self.fitter.restore(everywhere)
         else:
             self._fit(everywhere)
         fitted = time.perf_counter()
-        run.ask(self._next_batch(*self.model.batch))
+        run.ask(self._next_batch(*self.fitter.batch))
         costs = {"phase/select": time.perf_counter() - fitted}
         costs |= {name: reading - before[name] for name, reading in self._meters().items()}
         earlier = run.rounds.entry(-1)
@@ -104,14 +104,14 @@ class Campaign:
         run = self.run
         run.drop_unused_classes()
         before = run.fit.state if run.fit else {}
-        fit = self.model.fit(len(run.rounds), before, everywhere)
+        fit = self.fitter.fit(len(run.rounds), before, everywhere)
         figures = {"seconds": 0.0} | {f"phase/{name}": seconds for name, seconds in fit.seconds.items()}
         figures |= {"batch": 0, "evaluations": len(fit.evaluations), "classes": int(np.count_nonzero(run.class_counts))}
         if len(run.rounds) and not run.rounds["labels"][-1]:
             figures["moved"] = np.nan  # there were no predictions before
         if self.oracles.simulation:
-            figures |= self.oracles.simulation.figures(self.model.confusion())
-        last = LastFit(len(run.history), fit.best, before, fit.state)
+            figures |= self.oracles.simulation.figures(self.fitter.confusion())
+        last = LastFit(len(run.history), fit.best, before, vars(fit.state))
         run.add_round(last, figures, fit.evaluations, fit.sample_classes)
         loaded = {name: sys.modules[name].__version__ for name in _LIBRARIES if name in sys.modules}
         run.versions = {"python": platform.python_version(), **loaded}
@@ -129,7 +129,7 @@ class Campaign:
         blank = earlier[(run.history.find(earlier.row) < 0) & (earlier.source == "oracle")][: 0 if own else high]
         if len(blank) >= low:
             return blank
-        batch = self.model.learner.select(low - len(blank), high - len(blank), np.union1d(run.excluded, blank.row))
+        batch = self.fitter.learner.select(low - len(blank), high - len(blank), np.union1d(run.excluded, blank.row))
         assert len(batch.rows), "rows are left, but the learner selected none"
         return blank + Questions.in_pool(
             self.pool,
@@ -151,12 +151,13 @@ class Campaign:
     def _finish(self) -> None:
         run, predictions = self.run, None
         if not self._predictions_are_stored():
-            if not self.model.scored_everywhere:
-                self.model.restore(everywhere=True)
-            run.doubts = doubts_of(run, self.model)
-            overview = self.model.learner.overview()
+            if not self.fitter.scored_everywhere:
+                self.fitter.restore(everywhere=True)
+            run.doubts = doubts_of(run, self.fitter)
+            run.model = self.fitter.arrays()
+            overview = self.fitter.learner.overview()
             run.overview = Map.of(overview.rows, position=overview.positions, class_=overview.classes)
-            predictions = self.model.learner.predictions()
+            predictions = self.fitter.learner.predictions()
             if self.oracles.simulation:
                 predictions = self.oracles.simulation.tallied(predictions)
         run.finished = "" if len(run.waiting) else reason_to_stop(self.plan, run)
@@ -185,8 +186,8 @@ class Campaign:
         self._saved = time.monotonic()
 
 
-def doubts_of(run: Run, model: Model) -> Doubts:
-    doubt, suggested = model.learner.doubts()
+def doubts_of(run: Run, fitter: Fitter) -> Doubts:
+    doubt, suggested = fitter.learner.doubts()
     return Doubts.of(run.labels.row, label=run.names(run.labels.class_), doubt=doubt, suggested=run.names(suggested))
 
 

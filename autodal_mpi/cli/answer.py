@@ -15,6 +15,7 @@ def add_options(parser: ArgumentParser) -> None:
     options.add_option(parser, "--record-only", action="store_true")
     options.add_option(parser, "--prefer", choices=["file", "run"], metavar="file|run")
     options.add_steering(parser)
+    options.add_plugins(parser)
     options.add_working(parser)
 
 

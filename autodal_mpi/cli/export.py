@@ -14,11 +14,13 @@ def add_options(parser: ArgumentParser) -> None:
     options.add_output(parser, "OUT.csv", "the .csv, .parquet, .h5 or .xlsx file")
     instead = parser.add_argument_group("to write instead").add_mutually_exclusive_group()
     for what, text in {
+        "model": "the fitted model, as an HDF5 file that predicts without the data or the run",
         "doubts": "the labels that the model doubts, as a file to fill in and give to `answer`",
         "search": "every evaluation of the hyperparameter search",
         "optuna": "the search history as an Optuna study, in an SQLite file",
     }.items():
         instead.add_argument(f"--{what}", dest="what", action="store_const", const=what, help=text)
+    options.add_member(parser)
     options.add_working(parser)
 
 

@@ -9,7 +9,7 @@ from autodal_mpi.report.text import summary_text
 
 
 def add_options(parser: ArgumentParser) -> None:
-    options.add_run(parser)
+    options.add_model(parser)
     add_json(parser)
 
 

@@ -3,6 +3,8 @@
 import argparse
 import gc
 import importlib
+import os
+import re
 import sys
 from collections.abc import Sequence
 
@@ -15,7 +17,7 @@ COMMANDS = {
     "answer": "record answers, then do the next round",
     "resume": "continue a run, or raise its budget",
     "audit": "measure the accuracy of the predictions on a random sample",
-    "export": "write every row's label, the doubted labels or the search history",
+    "export": "write every row's label, the model, the doubted labels or the search history",
     "predict": "label new rows",
     "score": "measure the predictions against labelled rows",
     "inspect": "show a run's status and results",
@@ -23,13 +25,15 @@ COMMANDS = {
     "import": "turn data files into a pool file",
     "doctor": "check the installation and the launcher",
 }
-_LEARNING = {"simulate", "run", "answer", "resume", "predict", "score"}
+_LEARNING = {"simulate", "run", "answer", "resume"}
 _NAME_LISTS = {"--classes", "--unknown", "--missing"}
 
 
 def main() -> int:
     words = sys.argv[1:]
     learns = words and words[0] in _LEARNING and not {"-h", "--help", "--record-only"} & set(words)
+    if re.search(r"--(member|query|search)[ =][\w.]+:", " ".join(words)):
+        sys.path.append(os.getcwd())  # last, so that a file there cannot stand in for a library
     # Numba and scikit-learn leave so many lasting objects that searching them for cycles, while they load and again
     # at exit, takes much of a short command.
     gc.set_threshold(20_000, 100, 1000)

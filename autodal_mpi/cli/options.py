@@ -6,8 +6,11 @@ from collections.abc import Container
 from functools import partial
 from typing import Any
 
+from autodal_mpi.catalogue import Catalogue
 from autodal_mpi.commands.option_help import HELP
 from autodal_mpi.commands.parsing import names_of
+from autodal_mpi.query.catalogue import STRATEGIES
+from autodal_mpi.search.catalogue import SEARCHES
 
 NAMES: dict[str, Any] = {"type": names_of, "action": "extend", "metavar": "NAMES"}
 _READING: dict[str, dict[str, Any]] = {
@@ -27,15 +30,21 @@ _READING: dict[str, dict[str, Any]] = {
 }
 
 
-def add_option(group: Any, *flags: str, **settings: Any) -> None:
+def add_option(group: Any, *flags: str, installed: Catalogue | None = None, **settings: Any) -> None:
     """Add an argument to a parser or a group, with the help that its keyword has in the Python API."""
     action = group.add_argument(*flags, **settings)
     repeats = "; may be repeated" if settings.get("action") in ("append", _Set) else ""
-    action.help = HELP[action.dest].replace("%", "%%") + repeats
+    others = [name for name in installed.names() if name not in installed.built_in] if installed else []
+    text = HELP[action.dest] + repeats + f"; installed packages add {', '.join(others)}" * bool(others)
+    action.help = text.replace("%", "%%")
 
 
 def add_run(parser: ArgumentParser) -> None:
     add_option(parser, "run", metavar="RUN.h5")
+
+
+def add_model(parser: ArgumentParser) -> None:
+    parser.add_argument("run", metavar="RUN.h5|MODEL.h5", help="a run file, or a model file from `export --model`")
 
 
 def add_output(parser: ArgumentParser, name: str, what: str) -> None:
@@ -75,8 +84,9 @@ def add_learning(parser: ArgumentParser) -> None:
     add("--seed", type=int, metavar="S")
     add("--method", metavar="auto|paper")
     add("--metric", metavar="error|balanced")
-    add("--query", metavar="NAME")
-    add("--search", metavar="NAME")
+    add_member(group)
+    for option, catalogue in {"query": STRATEGIES, "search": SEARCHES}.items():
+        add(f"--{option}", metavar="NAME", installed=catalogue)
     add("--evaluations", metavar="N[,N...]")
     add("--search-seconds", type=float, metavar="SECONDS")
     add("--warm-start", action="append", metavar="RUN.h5|builtin")
@@ -84,6 +94,17 @@ def add_learning(parser: ArgumentParser) -> None:
     shards = group.add_mutually_exclusive_group()
     add_option(shards, "--shard-rows", type=int, metavar="N")
     add_option(shards, "--shards", type=int, metavar="M")
+
+
+def add_member(group: Any) -> None:
+    add_option(group, "--member", dest="members", action="append", metavar="MODULE:NAME")
+
+
+def add_plugins(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("your own plug-ins, if the run was started with any")
+    add_member(group)
+    for option in ("query", "search"):
+        group.add_argument(f"--{option}", metavar="MODULE:NAME", help=f"the run's own {option}, again")
 
 
 def add_reading(parser: ArgumentParser, without: Container[str] = ()) -> None:

@@ -13,6 +13,7 @@ def add_options(parser: ArgumentParser) -> None:
     options.add_run(parser)
     options.add_steering(parser)
     options.add_oracle(parser)
+    options.add_plugins(parser)
     options.add_working(parser)
 
 

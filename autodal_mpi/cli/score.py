@@ -12,10 +12,11 @@ USAGE = "%(prog)s RUN.h5|MODEL.h5 LABELLED... [options]"
 
 
 def add_options(parser: ArgumentParser) -> None:
-    options.add_run(parser)
+    options.add_model(parser)
     parser.add_argument("labelled", nargs="+", metavar="LABELLED", help="rows with their true labels")
     options.add_option(parser, "--by", metavar="NAME")
     add_json(parser)
+    options.add_member(parser)
     options.add_reading(parser, without=("keep", "features", "show", "text"))
     options.add_option(parser, "--data", action="append", metavar="PATH")
     options.add_option(parser, "--memory", metavar="SIZE")

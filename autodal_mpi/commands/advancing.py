@@ -101,9 +101,14 @@ def _load(job: Job, steering: Steering) -> Run:
 
 
 def _reopen(job: Job, lease: Lease, run: Run, moved: Sequence[Any]) -> Campaign:
-    if (sampler := Plan.of(run).sampler) != sampler_name(job.sampler):
+    if (sampler := Plan.of(run).sampler) != sampler_name(job.plugins.sampler):
         needed = f"sampler={sampler}(...) through the Python API" if sampler else "no sampler"
         raise InputError(f"{job.files.run} was started with {needed}, and has to be continued in the same way")
+    for option in ("query", "search"):
+        given, fixed = getattr(job.plugins, option), getattr(run.settings, option) or "the default"
+        if given not in (None, fixed) and ":" not in fixed:
+            raise InputError(f"the {option} of {job.files.run} is {fixed}, and is fixed for the life of a run")
+    job.plugins.check_members(run.settings)  # before an oracle is paid for answers that cannot be fitted
     starting.check_own_labels(run)
     pool = source.find_pool(job, run, moved)
     _settle_in(job, run, pool)

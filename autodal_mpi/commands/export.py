@@ -7,18 +7,20 @@ from typing import Any
 import numpy as np
 
 from autodal_mpi.campaign.loop import doubts_of
-from autodal_mpi.campaign.model import Model
-from autodal_mpi.commands.advancing import unrecorded_answers
-from autodal_mpi.commands.overwriting import check_output, writing_result
-from autodal_mpi.commands.source import data_files, find_pool
+from autodal_mpi.commands.overwriting import writing_result
+from autodal_mpi.commands.results import check_result, is_up_to_date, model_of, need_labels, refitted
+from autodal_mpi.commands.source import find_pool
 from autodal_mpi.commands.tables import deliver, named, prediction_table
 from autodal_mpi.errors import InputError
 from autodal_mpi.job import Job
+from autodal_mpi.labels.files import RunFiles
 from autodal_mpi.labels.marks import POOL_COLUMN, export_marks
 from autodal_mpi.labels.queries_file import answer_sheet
-from autodal_mpi.report.summary import doubted, warnings_about
+from autodal_mpi.report.summary import doubted
+from autodal_mpi.report.wording import member_options
 from autodal_mpi.storage import runfile
 from autodal_mpi.storage.csv_writing import Cells
+from autodal_mpi.storage.model_file import write_model
 from autodal_mpi.storage.pool import Pool
 from autodal_mpi.storage.run import Run
 from autodal_mpi.storage.schema import Schema
@@ -30,15 +32,18 @@ def export(job: Job, what: str, output: Path | None, moved: list[Any]) -> NamedC
         run = stored.load()
         check_result(job, run, output, moved)
         if what == "labels":
-            return deliver(job, _labels(job, run, stored, moved), output, lambda: run.data.rows)
+            return deliver(job.progress, _labels(job, run, stored, moved), output, lambda: run.data.rows)
     if what == "doubts":
         doubts = _doubts(job, run, find_pool(job, run, moved))
-        return deliver(job, [doubts], output, lambda: len(doubts["id"]))
+        return deliver(job.progress, [doubts], output, lambda: len(doubts["id"]))
     if what == "search":
-        return deliver(job, [_search(run)], output, lambda: len(run.search))
-    if what != "optuna" or output is None:
-        raise InputError("export writes labels, doubts or search as a table, and optuna to a file")
-    _write_study(job, run, output)
+        return deliver(job.progress, [_search(run)], output, lambda: len(run.search))
+    if what not in ("model", "optuna") or output is None:
+        raise InputError("export writes labels, doubts or search as a table, and model or optuna to a file")
+    if what == "model":
+        _write_model(job, run, output, moved)
+    else:
+        _write_study(job, run, output)
     return {}
 
 
@@ -51,37 +56,15 @@ def report(job: Job, output: Path) -> None:
     job.say(f"wrote {output}")
 
 
-def check_result(job: Job, run: Run, output: Path | None, inputs: list[Any]) -> None:
-    if output is not None:
-        check_output(output, [job.files.run, *data_files(job.files, run), *inputs])
-
-
-def need_labels(job: Job, run: Run) -> None:
-    if not len(run.labels):
-        raise InputError(f"{job.files.run} has no labels yet, so there is nothing to predict from")
-    job.say(*warnings_about(run), *unrecorded_answers(job, run))
-
-
-def _is_up_to_date(run: Run) -> bool:
-    """Whether the run file holds predictions and doubts that have learnt from every answer."""
-    return run.predicted is not None and run.predicted.events == len(run.history)
-
-
-def _refitted(job: Job, run: Run, pool: Pool) -> Model:
-    model = Model(job, run, pool)
-    model.restore(everywhere=True)
-    return model
-
-
 def _labels(job: Job, run: Run, stored: runfile.Reader, moved: list[Any]) -> Iterator[NamedColumns]:
     need_labels(job, run)
-    if _is_up_to_date(run):
+    if is_up_to_date(run):
         # Without ids or kept columns, the run file has all that is needed.
         schema = Schema.from_json(run.data.schema)
         pool, blocks = find_pool(job, run, moved) if schema.id or schema.kept else None, stored.predictions()
     else:
         pool = find_pool(job, run, moved)
-        blocks = _refitted(job, run, pool).learner.predictions()
+        blocks = refitted(job, run, pool, everywhere=True).learner.predictions()
     labels, start = run.labels[np.argsort(run.labels.row)], 0
     for block in blocks:
         rows = np.arange(start, start + len(block.classes))
@@ -97,8 +80,8 @@ def _labels(job: Job, run: Run, stored: runfile.Reader, moved: list[Any]) -> Ite
 
 def _doubts(job: Job, run: Run, pool: Pool) -> NamedColumns:
     """Labels that the model thinks more likely wrong than right, the likeliest first, as a file for `answer`."""
-    if len(run.labels) and not _is_up_to_date(run):
-        run.doubts = doubts_of(run, _refitted(job, run, pool))
+    if len(run.labels) and not is_up_to_date(run):
+        run.doubts = doubts_of(run, refitted(job, run, pool, everywhere=True))
     doubts = doubted(run)
     rows = run.labels[run.labels.find([each["row"] for each in doubts])]
     hints: dict[str, Cells] = {
@@ -118,6 +101,14 @@ def _search(run: Run) -> NamedColumns:
 def _terms(run: Run) -> NamedColumns:
     columns = sorted(run.search.columns.items())
     return {name: values for name, values in columns if name not in ("round", "loss") and "params/" not in name}
+
+
+def _write_model(job: Job, run: Run, output: Path, moved: list[Any]) -> None:
+    model = model_of(job, run, moved)
+    with writing_result(output) as temporary:
+        write_model(temporary, model)
+    command = RunFiles(output).command("predict", "NEW", "-o", "labels.csv", *member_options(vars(run.settings)))
+    job.say(f"wrote the model to {output}. Label new rows with: {command}")
 
 
 def _write_study(job: Job, run: Run, output: Path) -> None:

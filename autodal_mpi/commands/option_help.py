@@ -5,7 +5,8 @@ import textwrap
 from collections.abc import Callable
 from typing import TypeVar
 
-from autodal_mpi.search.catalogue import NAMES as SEARCHES
+from autodal_mpi.query.catalogue import STRATEGIES
+from autodal_mpi.search.catalogue import SEARCHES
 
 F = TypeVar("F", bound=Callable[..., object])
 
@@ -35,8 +36,10 @@ HELP = {
     "seed": "decides every random choice (default 0)",
     "method": "auto, or paper for the published algorithm as written (default auto)",
     "metric": "error, or balanced to give rare classes equal weight (default error)",
-    "query": "how rows are chosen: cover (auto's default), paper, margin, entropy, random",
-    "search": f"how hyperparameters are tuned: {', '.join(SEARCHES)} (default ga-gss)",
+    "query": f"how rows are chosen: {', '.join(STRATEGIES.built_in)}, or package.module:name (default cover)",
+    "search": f"how hyperparameters are tuned: {', '.join(SEARCHES.built_in)}, or package.module:name (default ga-gss)",
+    "members": "a scikit-learn classifier to join the blend, as package.module:name. No file holds it, so give it "
+    "again to each command that fits or predicts",
     "evaluations": "settings to try in a search, or in each search in turn (default 16,8, or 50 for the method paper)",
     "search_seconds": "time limit of a search (default none)",
     "warm_start": "also try the hyperparameters that won in these run files, or with builtin on similar public data",
@@ -68,6 +71,9 @@ _IN_PYTHON = {
     "batch": "A range is a tuple, such as (1, 30).",
     "oracle": "Or a function that takes `Queries` and returns a label for each row, or {id: label}; None skips a row. "
     "The run file cannot hold a function, so pass it again to continue.",
+    "members": "Or the estimator or its class, a list of them, or {name: estimator}.",
+    "query": "Or a `Strategy`. One of your own has to be passed again to continue.",
+    "search": "Or a function that makes a search. One of your own has to be passed again to continue.",
     "overrides": "Give {name: value}, where a tuple is a range and a list is choices.",
     **dict.fromkeys(("classes", "keep", "features", "text", "unknown", "missing"), _NAMES),
 }
@@ -89,7 +95,7 @@ def documented(**own: str) -> Callable[[F], F]:
 
     def complete(function: F) -> F:
         summary, heading, returns = inspect.cleandoc(function.__doc__ or "").partition("\n\nReturns:")
-        parameters = "\n".join(map(describe, inspect.signature(function).parameters))
+        parameters = "\n".join(describe(name) for name in inspect.signature(function).parameters if name != "self")
         function.__doc__ = f"{summary}\n\nArgs:\n{parameters}{heading}{returns}\n\n{_RAISES}"
         return function
 

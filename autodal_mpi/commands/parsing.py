@@ -16,6 +16,7 @@ from autodal_mpi.commands.options import Start, Steering
 from autodal_mpi.errors import InputError
 from autodal_mpi.job import Job
 from autodal_mpi.labels.files import RunFiles
+from autodal_mpi.learner.plugins import Plugins
 from autodal_mpi.parallel.team import Team
 from autodal_mpi.progress import Progress
 from autodal_mpi.settings import Settings
@@ -26,6 +27,7 @@ from autodal_mpi.storage.plan import Plan
 FilePath = str | os.PathLike[str]
 NameList = str | float | Iterable[object]  # "a,b", ["a", "b"] or -9999
 Data = Any  # a path, a list of paths, an array, (X, y), {"X": ..., "y": ...} or a data frame
+Members = Any  # an estimator, its class or package.module:name; a list of those; or {name: one of those}
 T = TypeVar("T")
 
 NAME_LISTS = ("features", "keep", "text", "unknown", "missing", "classes")
@@ -45,8 +47,8 @@ class Arguments:
     def job(self, team: Team, run: FilePath) -> Job:
         oracle, progress = self._given.get("oracle"), Progress(quiet=self._given.get("quiet", False))
         function = oracle if callable(oracle) else None
-        memory, sampler = self._parsed("memory", size_of), self._given.get("sampler")
-        return Job(team, RunFiles(Path(run)), progress, memory, function, sampler)
+        files = RunFiles(Path(run), self._plugin_options())
+        return Job(team, files, progress, self._parsed("memory", size_of), function, self._plugins)
 
     def data(self) -> list[Any]:
         return self._parsed("data", sources_of) or []
@@ -76,8 +78,19 @@ class Arguments:
     def reading(self) -> DataOptions:
         return DataOptions(**self._fields_of(DataOptions))
 
+    @cached_property
+    def _plugins(self) -> Plugins:
+        return Plugins.of(*map(self._given.get, ("members", "query", "search", "sampler")))
+
+    def _plugin_options(self) -> tuple[str, ...]:
+        """The plug-ins that were named as package.module:name, as words of a command."""
+        members = self._given.get("members")
+        named = [("--member", each) for each in (members if isinstance(members, list | tuple) else [members])]
+        named += [(f"--{option}", self._given.get(option)) for option in ("query", "search")]
+        return tuple(word for flag, path in named if isinstance(path, str) and ":" in path for word in (flag, path))
+
     def _settings(self) -> Settings:
-        given = self._fields_of(Settings)
+        given = self._fields_of(Settings) | self._plugins.stored()
         given |= {name: self._whole(name) for name in ("seed", "shard_rows", "shards") if name in given}
         given["evaluations"] = self._parsed("evaluations", _evaluations)
         given["overrides"] = {name: _range_text(value) for name, value in given.get("overrides", {}).items()}

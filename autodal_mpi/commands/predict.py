@@ -1,62 +1,80 @@
-"""Labelling rows that were not in the pool."""
+"""Labelling rows that were not in the pool, with the model of a run file or of a model file."""
 
-from collections.abc import Callable, Iterator
+import dataclasses
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from autodal_mpi.campaign.model import Model
-from autodal_mpi.commands.export import check_result, need_labels
-from autodal_mpi.commands.source import find_pool
+from autodal_mpi.commands.overwriting import check_output
+from autodal_mpi.commands.results import model_of
+from autodal_mpi.commands.source import data_files
 from autodal_mpi.commands.tables import deliver, prediction_table
+from autodal_mpi.errors import InputError
 from autodal_mpi.job import Job
-from autodal_mpi.report.summary import warnings_about
+from autodal_mpi.progress import Progress
+from autodal_mpi.report.summary import class_warnings
 from autodal_mpi.storage import runfile
-from autodal_mpi.storage.inputs import Inputs
+from autodal_mpi.storage.model_file import SavedModel, is_model_file, read_model
 from autodal_mpi.storage.options import DataOptions
-from autodal_mpi.storage.run import Predictions
-from autodal_mpi.storage.schema import Schema
 from autodal_mpi.storage.table_writing import NamedColumns
+
+if TYPE_CHECKING:
+    from autodal_mpi.ingest.new_rows import NewRows
+    from autodal_mpi.model.fitted import FittedModel
 
 
 @dataclass(frozen=True)
-class Predictor:
-    classes: list[str]
-    schema: Schema
-    warnings: list[str]
-    predict: Callable[[Inputs], Predictions]
+class OpenModel:
+    saved: SavedModel
+    fitted: "FittedModel"
+    origins: list[Any]  # the files behind it, which no output may replace
 
+    @property
+    def warnings(self) -> list[str]:
+        return class_warnings(self.saved.labelled_classes)
 
-def predictor_of(job: Job, moved: list[Any], output: Path | None, sources: list[Any]) -> Predictor:
-    run = runfile.load(job.files.run)
-    check_result(job, run, output, [*sources, *moved])
-    need_labels(job, run)
+    def rows(self, sources: list[Any], reading: DataOptions, labelled: bool = False) -> Iterator["NewRows"]:
+        from autodal_mpi.ingest.new_rows import encode_rows
 
-    @cache  # on first use, so that a file that does not fit is refused before any fitting
-    def model() -> Model:
-        model = Model(job, run, find_pool(job, run, moved))
-        model.restore(everywhere=False)  # new rows are joined to the first shard alone
-        return model
+        return encode_rows(sources, self.saved.schema, reading, labelled=labelled)
 
-    schema = Schema.from_json(run.data.schema)
-    return Predictor(run.classes, schema, warnings_about(run), lambda inputs: model().learner.predict(inputs.dense))
+    def write(self, progress: Progress, sources: list[Any], reading: DataOptions, output: Path | None) -> NamedColumns:
+        """Predict the rows of `sources` into `output`, or else return the table."""
+        if output is not None:
+            check_output(output, [*self.origins, *sources])
+
+        def tables() -> Iterator[NamedColumns]:
+            for new in self.rows(sources, reading):
+                for note in new.notes:
+                    progress.line(note)
+                by_model, block = np.full(len(new.ids), "predicted", object), self.fitted.predict(new.inputs)
+                yield prediction_table(self.saved.classes, new.ids, block, by_model, new.kept)
+
+        return deliver(progress, tables(), output, lambda: sum(len(new.ids) for new in self.rows(sources, reading)))
 
 
 def predict(job: Job, sources: list[Any], reading: DataOptions, output: Path | None, moved: list[Any]) -> NamedColumns:
-    from autodal_mpi.ingest.new_rows import encode_rows
+    return open_model(job, moved).write(job.progress, sources, reading, output)
 
-    model = predictor_of(job, moved, output, sources)
 
-    def tables() -> Iterator[NamedColumns]:
-        for new in encode_rows(sources, model.schema, reading):
-            job.say(*new.notes)
-            by_model = np.full(len(new.ids), "predicted", object)
-            yield prediction_table(model.classes, new.ids, model.predict(new.inputs), by_model, new.kept)
+def open_model(job: Job, moved: list[Any]) -> OpenModel:
+    from autodal_mpi.model.fitted import model_from_arrays
 
-    def count_rows() -> int:
-        return sum(len(new.ids) for new in encode_rows(sources, model.schema, reading))
-
-    return deliver(job, tables(), output, count_rows)
+    path, origins = job.files.run, [job.files.run.absolute(), *moved]
+    if is_model_file(path):
+        saved = read_model(path)
+        job.say(*class_warnings(saved.labelled_classes))
+    else:
+        run = runfile.load(path)
+        saved = model_of(job, run, moved)
+        origins += data_files(job.files, run)
+    members = job.plugins.own_members(saved.settings)
+    try:
+        fitted = model_from_arrays(saved.arrays)
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{path} holds a model that this autodal does not know. Is it newer? {error!r}") from error
+    # More classes may have been declared since the fit.
+    return OpenModel(saved, dataclasses.replace(fitted.with_members(members), class_count=len(saved.classes)), origins)

@@ -42,9 +42,9 @@ def start(job: Job, lease: Lease, asked: Start, steering: Steering) -> tuple[Run
     plan = steering.applied_to(asked.plan)
     run = None if asked.force else _earlier_run(files, settings, plan)
     if run is None:
-        from autodal_mpi.learner.learner import check_settings
+        from autodal_mpi.learner.learner import check_settings, check_space
 
-        check_settings(settings)
+        check_settings(settings, job.plugins)
         pool = source.open_pool(job, sources, options)
     else:
         first = DataOptions.from_json(run.data.options)
@@ -57,6 +57,8 @@ def start(job: Job, lease: Lease, asked: Start, steering: Steering) -> tuple[Run
             f"-o NEW.h5 --labels {files.run}. {_AFRESH}"
         )
     job.say(*pool.summary())
+    if run is None:
+        check_space(pool, settings, job.plugins)
     data, is_new = source.describe(pool, sources, options), run is None
     if run is None:
         run = Run(settings, data)
@@ -134,6 +136,8 @@ def _difference(name: str, old: Any, new: Any) -> str:
 
     if name == "simulated":
         return f"the command was `{'simulate' if old else 'run'}`"
+    if name == "members":
+        return "--member gave other members, or other parameters for them"
     if name in ("warm_starts", "builtin_starts"):
         return "--warm-start gave other hyperparameters"
     option = {"overrides": "--set", "sampler": "the sampler"}.get(name, "--" + name.replace("_", "-"))

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from autodal_mpi.commands.overwriting import writing_result
-from autodal_mpi.job import Job
 from autodal_mpi.parallel.signals import check_stop
+from autodal_mpi.progress import Progress
 from autodal_mpi.storage.csv_writing import Cells
 from autodal_mpi.storage.run import Predictions
 from autodal_mpi.storage.table_writing import NamedColumns, table_writer
@@ -44,7 +44,7 @@ def prediction_table(
 
 
 def deliver(
-    job: Job, blocks: Iterable[NamedColumns], output: Path | None, count_rows: Callable[[], int]
+    progress: Progress, blocks: Iterable[NamedColumns], output: Path | None, count_rows: Callable[[], int]
 ) -> NamedColumns:
     """Stream the blocks of one table to a file, or else return it whole. A format with a row limit counts first."""
     written = 0
@@ -64,5 +64,5 @@ def deliver(
     write = table_writer(output, count_rows)
     with writing_result(output) as temporary:
         write(temporary, pieces())
-    job.say(f"wrote {written:,} rows to {output}")
+    progress.line(f"wrote {written:,} rows to {output}")
     return {}

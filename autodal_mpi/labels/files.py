@@ -13,6 +13,7 @@ from autodal_mpi.storage.atomic import replacing
 @dataclass(frozen=True)
 class RunFiles:
     run: Path
+    plugin_options: tuple[str, ...] = ()  # that every command which advances the run has to be given again
 
     @property
     def queries(self) -> Path:
@@ -28,7 +29,8 @@ class RunFiles:
 
     def command(self, name: str, *arguments: object) -> str:
         """A command on this run, ready to paste into a shell."""
-        return shlex.join(["autodal", name, str(self.run), *map(str, arguments)])
+        again = self.plugin_options if name in ("answer", "resume", "audit") else ()
+        return shlex.join(["autodal", name, str(self.run), *map(str, arguments), *again])
 
     def _beside(self, ending: str) -> Path:
         return self.run.parent / f"{self.run.stem}.{ending}"

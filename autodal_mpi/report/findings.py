@@ -2,7 +2,6 @@
 
 import shlex
 from collections.abc import Iterator
-from pathlib import Path
 
 from autodal_mpi.report import wording
 from autodal_mpi.report.markup import Markup, tag
@@ -21,6 +20,7 @@ def _points(summary: Summary) -> Iterator[list[str]]:
     yield _quality(summary)
     if summary["weakest"]:
         yield [f"The weakest class is {wording.weakest(summary['weakest'])}."]
+    yield from ([f"Rows are compared by {text}."] for text in wording.features(summary["best"]))
     if doubted := summary["doubted"]:
         opening = f"The model doubts {count(len(doubted), 'label')}, listed below."
         yield (
@@ -28,7 +28,7 @@ def _points(summary: Summary) -> Iterator[list[str]]:
             if summary["options"].get("simulated")
             else [
                 f"{opening} To correct one, run ",
-                _command(summary, "export", "--doubts -o doubts.csv"),
+                tag("code", shlex.join(["autodal", "export", summary["file"], "--doubts", "-o", "doubts.csv"])),
                 ", type the right class in its label column, and run ",
                 _command(summary, "answer", "doubts.csv"),
                 ".",
@@ -50,8 +50,8 @@ def _quality(summary: Summary) -> list[str]:
             f"An audit in round {audit['round']} found an error of {percent(1 - audit['accuracy'])} among the "
             f"predicted rows. With 95% confidence, their accuracy was {wording.interval(audit)}."
         ]
-    return ["The error is not known yet. To measure it, run ", _command(summary, "audit", "--size 100"), "."]
+    return ["The error is not known yet. To measure it, run ", _command(summary, "audit", "--size", "100"), "."]
 
 
-def _command(summary: Summary, name: str, rest: str) -> Markup:
-    return tag("code", f"autodal {name} {shlex.quote(Path(summary['file']).name)} {rest}")
+def _command(summary: Summary, name: str, *arguments: str) -> Markup:
+    return tag("code", wording.command(summary, name, *arguments))

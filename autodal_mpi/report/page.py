@@ -53,7 +53,7 @@ def report_page(path: str | Path) -> str:
         "report.css",
         header,
         *(tag("p", text[0].upper() + text[1:], class_="card warning") for text in summary["warnings"]),
-        findings(summary),
+        findings(summary | {"file": title}),
         tag("div", *tiles, class_="tiles"),
         tag("main", *cards),
         tag("footer", tag("p", wording.method(summary)), tag("p", versions), class_="soft"),

@@ -12,7 +12,9 @@ import numpy as np
 from autodal_mpi.report.weakest import weakest_class
 from autodal_mpi.search.importance import importances
 from autodal_mpi.storage import lease, runfile
+from autodal_mpi.storage.model_file import SavedModel, is_model_file, read_model
 from autodal_mpi.storage.run import Run
+from autodal_mpi.storage.schema import KEPT, UNUSED
 
 Summary = dict[str, Any]
 
@@ -23,6 +25,8 @@ IMPORTANCE_EVALUATIONS = 20_000  # the latest ones; more would change nothing bu
 
 
 def summarise(path: str | Path) -> Summary:
+    if is_model_file(Path(path)):
+        return _model_summary(read_model(Path(path)), path)
     return summary_of(runfile.load(path), path)
 
 
@@ -60,6 +64,21 @@ def summary_of(run: Run, path: str | Path) -> Summary:
         "phases": {name: float(np.nansum(seconds)) for name, seconds in run.rounds.group("phase").items()},
         "alone": float(np.nansum(_column(run, "alone"))),
         "bytes": int(np.nansum(_column(run, "bytes"))),
+    }
+    return _without_nan(summary)
+
+
+def _model_summary(model: SavedModel, path: str | Path) -> Summary:
+    labels = dict(zip(model.classes, model.labels, strict=True))
+    summary = {
+        "file": str(path),
+        "state": "model",
+        "warnings": class_warnings(model.labelled_classes),
+        "columns": [column.name for column in model.schema.columns if column.kind not in (KEPT, UNUSED)],
+        "settings": dataclasses.asdict(model.settings),
+        "labels": sum(model.labels),
+        "classes": [{"name": each, "labels": labels[each]} for each in in_reading_order(labels)],
+        "best": model.best,
     }
     return _without_nan(summary)
 

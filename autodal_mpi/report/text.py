@@ -6,6 +6,7 @@ from typing import Any
 from autodal_mpi.report import wording
 from autodal_mpi.report.summary import Summary
 from autodal_mpi.report.wording import count, percent
+from autodal_mpi.storage.text import listed
 
 MOST_CLASSES = 20
 MOST_DOUBTED = 10
@@ -14,6 +15,8 @@ LINE_WIDTH = 88
 
 
 def summary_text(summary: Summary) -> str:
+    if summary["state"] == "model":
+        return _model_text(summary)
     sections = {
         "State": [f"{summary['state']}: {wording.state(summary)}"],
         "Warning": summary["warnings"],
@@ -26,12 +29,31 @@ def summary_text(summary: Summary) -> str:
         "Weakest": [wording.weakest(summary["weakest"])] if summary["weakest"] else [],
         "Audits": (line for audit in summary["audits"] for line in audit_lines(audit)),
         "Doubted": _doubted(summary["doubted"]),
-        "Chosen": _listed([f"{name}={wording.value(value)}" for name, value in summary["best"].items()]),
+        "Features": wording.features(summary["best"]),
+        "Chosen": _chosen(summary),
         "Mattered": _listed([f"{name} {share:.0%}" for name, share in summary["importances"].items() if share >= 0.01]),
         "Replay": _replay(summary),
         "Time": _time(summary),
     }
     return sections_text(sections)
+
+
+def _model_text(summary: Summary) -> str:
+    return sections_text(
+        {
+            "State": [f"model: {wording.state(summary)}"],
+            "Warning": summary["warnings"],
+            "Columns": [listed(summary["columns"], MOST_CLASSES)] if summary["columns"] else [],
+            "Method": [wording.method(summary)],
+            "Classes": _classes(summary),
+            "Features": wording.features(summary["best"]),
+            "Chosen": _chosen(summary),
+        }
+    )
+
+
+def _chosen(summary: Summary) -> list[str]:
+    return _listed([f"{name}={wording.value(value)}" for name, value in summary["best"].items()])
 
 
 def sections_text(sections: Mapping[str, Iterable[str]]) -> str:
@@ -69,8 +91,8 @@ def _classes(summary: Summary) -> Iterator[str]:
     classes = summary["classes"]
     width = min(NAME_WIDTH, max((len(each["name"]) for each in classes[:MOST_CLASSES]), default=0))
     for each in classes[:MOST_CLASSES]:
-        predicted = "" if each["predicted"] is None else f"  {each['predicted']:>10,} predicted"
-        own = f"  ({each['self']:,} of the labels are the model's own)" if each["self"] else ""
+        predicted = "" if each.get("predicted") is None else f"  {each['predicted']:>10,} predicted"
+        own = f"  ({each['self']:,} of the labels are the model's own)" if each.get("self") else ""
         yield f"{each['name']:<{width}}  {each['labels']:>7,} labelled{predicted}{own}"
     if len(classes) > MOST_CLASSES:
         yield f"and {len(classes) - MOST_CLASSES:,} more, which --json lists"

@@ -1,11 +1,21 @@
 """Phrases and number formats that `inspect` and the report share."""
 
 import math
+import re
 import shlex
 from pathlib import Path
 from typing import Any
 
 from autodal_mpi.report.summary import SOURCES, Summary
+
+_BLANK = "MODULE:NAME"
+_FEATURES = {
+    "raw": "the columns as they are",
+    "edges": "the slopes and bends of a signal, or the directions of an image's edges",
+    "patterns": "short shapes learnt from the pool",
+    "spectrum": "the strength of frequency bands",
+    "words": "words and their pieces (or the columns of a wide sparse matrix), reduced to 256 directions",
+}
 
 
 def count(number: int, noun: str) -> str:
@@ -29,13 +39,44 @@ def duration(seconds: float) -> str:
 
 def state(summary: Summary) -> str:
     """What follows the state's name."""
-    file = shlex.quote(summary["file"])
-    return {
-        "running": summary["job"],
-        "waiting": f"{count(summary['waiting'], 'row')} to label, then: autodal answer {file}",
-        "ready": f"to go on: autodal resume {file}",
-        "done": summary["finished"],
-    }[summary["state"]]
+    match summary["state"]:
+        case "waiting":
+            return f"{count(summary['waiting'], 'row')} to label, then: {command(summary, 'answer')}"
+        case "ready":
+            return f"to go on: {command(summary, 'resume')}"
+        case "model":
+            words = ["autodal", "predict", summary["file"], "NEW", "-o", "labels.csv"]
+            return f"to label new rows: {shlex.join(words + member_options(summary['settings']))}"
+    return str(summary["job"] or summary["finished"])
+
+
+def command(summary: Summary, name: str, *arguments: str) -> str:
+    """A command that advances the run, with a blank for each of the user's own plug-ins."""
+    settings = summary["settings"]
+    own = [option for option in ("query", "search") if re.search(r":\D", settings[option] or "")]
+    again = member_options(settings) + [word for option in own for word in (f"--{option}", _BLANK)]
+    return shlex.join(["autodal", name, summary["file"], *arguments, *again])
+
+
+def member_options(settings: dict[str, Any]) -> list[str]:
+    """A path from a file is never offered for pasting: only the user knows which module to trust."""
+    return [word for member in settings["members"] for word in ("--member", f"MODULE:{member['name']}")]
+
+
+def features(best: dict[str, Any]) -> list[str]:
+    """What the winning features are, if there was a choice."""
+    kind = best.get("features")
+    if kind not in _FEATURES:
+        return []
+    parts = [_FEATURES[kind]]
+    if kind != "raw" and best.get("scale", 1) > 1:
+        parts.append(f"after averaging every {best['scale']} samples or pixels into one")
+    if kind != "raw" and "cells" in best:
+        cells = best["cells"]
+        parts.append(
+            "anywhere in the row" if cells == 1 else f"in {cells} overlapping stretches (per side of an image)"
+        )
+    return [", ".join(parts)]
 
 
 def data(summary: Summary) -> str:
@@ -49,6 +90,7 @@ def method(summary: Summary) -> str:
     settings = summary["settings"]
     chosen = [f"{name} {settings[name]}" for name in ("method", "query", "search", "metric", "seed")]
     fixed = [f"--set {name}={setting}" for name, setting in settings["overrides"].items()]
+    fixed += [f"member {member['name']} ({member['type']})" for member in settings["members"]]
     return ", ".join([each for each in chosen if each != "query None"] + fixed)
 
 

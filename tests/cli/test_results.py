@@ -8,8 +8,6 @@ import pytest
 
 from autodal_mpi import api
 from autodal_mpi.errors import InputError
-from autodal_mpi.learner import selection
-from autodal_mpi.learner.worker import Worker
 from autodal_mpi.report.text import summary_text
 
 KNOWN = range(0, 240, 4)
@@ -84,19 +82,6 @@ def test_predict_matches_columns_by_name_and_leaves_the_run_alone(done, blobs, f
     assert Path("run.h5").read_bytes() == before
     with pytest.raises(InputError, match="'c'"):
         api.predict("run.h5", files.write("short.csv", [{"name": "x", "a": 1, "b": 2, "d": 3}]), "out.csv")
-
-
-def test_predict_gives_the_same_bits_without_scoring_every_shard(blobs, monkeypatch):
-    api.simulate((blobs.X, blobs.y), "run.h5", budget=0, initial=30, shards=3, evaluations=1)
-    whole = api.predict("run.h5", blobs.X + 0.1)
-    scored, score = [], Worker._score
-    monkeypatch.setattr(Worker, "_score", lambda worker, shard: scored.append(shard) or score(worker, shard))
-    monkeypatch.setattr(selection, "ROWS_IN_PLAY", 1)
-
-    table = api.predict("run.h5", blobs.X + 0.1)
-
-    assert scored == [0]
-    assert all(table[name].tolist() == column.tolist() for name, column in whole.items())
 
 
 def test_a_doubted_label_is_listed_and_corrected_through_the_list(blobs, files):

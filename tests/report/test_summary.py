@@ -93,3 +93,15 @@ def test_nothing_heavy_is_imported(python):
     modules = ", ".join(f"autodal_mpi.report.{name}" for name in ("text", "page", "labelling", "curves"))
     loaded = python("-c", f"import sys, {modules}; print(*sys.modules)").stdout.split()
     assert not {"numba", "sklearn", "mpi4py", "scipy", "pandas"} & set(loaded)
+
+
+@pytest.mark.parametrize(
+    ("best", "words"),
+    [
+        ({"k": 5}, []),
+        ({"features": "raw", "scale": 2, "cells": 4}, ["the columns as they are"]),
+        ({"features": "spectrum", "scale": 1, "cells": 1}, ["the strength of frequency bands, anywhere in the row"]),
+    ],
+)
+def test_the_features_that_won_are_told_in_words(best, words):
+    assert wording.features(best) == words

@@ -22,7 +22,7 @@ _RANKS_LISTED = 32
 _SHARDS_LISTED = 12
 
 
-class Model:
+class Fitter:
     def __init__(self, job: Job, run: Run, pool: Pool) -> None:
         self._job, self._run, self._pool = job, run, pool
         self.batch = Plan.of(run).batch_range(pool.rows, job.asks_person(Plan.of(run)))
