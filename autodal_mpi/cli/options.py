@@ -76,6 +76,7 @@ def add_oracle(parser: ArgumentParser) -> None:
     add("--oracle", metavar="CMD|self")
     add("--oracle-jobs", type=int, metavar="N")
     add("--oracle-timeout", type=float, metavar="SECONDS")
+    add("--refill", action=argparse.BooleanOptionalAction)
 
 
 def add_learning(parser: ArgumentParser) -> None:

@@ -32,6 +32,8 @@ HELP = {
     "model's own guesses; needs a budget",
     "oracle_jobs": "run the oracle's command once per row, this many at a time",
     "oracle_timeout": "time limit of one call of the oracle's command, in seconds (default none)",
+    "refill": "with several oracle jobs, give each worker a new row as it frees, and refit meanwhile; the rows picked "
+    "then depend on timing",
     # Learning
     "seed": "decides every random choice (default 0)",
     "method": "auto, or paper for the published algorithm as written (default auto)",

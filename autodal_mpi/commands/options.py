@@ -33,6 +33,7 @@ class Steering:
     oracle: str | None  # a command, or SELF
     oracle_jobs: int | None
     oracle_timeout: float | None
+    refill: bool | None
     by_function: bool  # a Python function takes the place of the stored oracle
     classes: tuple[str, ...] | None
 

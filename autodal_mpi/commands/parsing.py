@@ -71,6 +71,7 @@ class Arguments:
             oracle=None if callable(oracle) else oracle,
             oracle_jobs=self._whole("oracle_jobs"),
             oracle_timeout=self._parsed("oracle_timeout", float),
+            refill=self._parsed("refill", bool),
             by_function=callable(oracle),
             classes=self._given.get("classes"),
         )

@@ -30,6 +30,7 @@ class Plan:
     oracle: str | None = None  # a command, or SELF. None: a person, a Python function or the hidden labels
     oracle_jobs: int | None = None
     oracle_timeout: float | None = None
+    refill: bool = False  # each of the oracle's jobs gets a new row as it frees
     oracle_directory: str = ""  # where the command was given, so that it means the same on resuming elsewhere
     folder: str = ""  # where the run file last was, to find data that has moved along with it
 
@@ -46,7 +47,7 @@ class Plan:
         return plan
 
     def without_oracle(self) -> "Plan":
-        return dataclasses.replace(self, oracle=None, oracle_jobs=None, oracle_timeout=None)
+        return dataclasses.replace(self, oracle=None, oracle_jobs=None, oracle_timeout=None, refill=False)
 
     def batch_range(self, rows: int, by_person: bool) -> tuple[int, int]:
         if self.batch:
@@ -81,6 +82,7 @@ class Plan:
             (self.oracle_jobs is None or self.oracle_jobs > 0, "--oracle-jobs must be at least 1"),
             (self.oracle_timeout is None or self.oracle_timeout > 0, "--oracle-timeout must be above 0"),
             (is_command or self.oracle_jobs is None, "--oracle-jobs needs --oracle CMD"),
+            (self.oracle_jobs or not self.refill, "--refill needs --oracle-jobs"),
             (is_command or self.oracle_timeout is None, "--oracle-timeout needs --oracle CMD"),
         ]
         for holds, message in rules:
