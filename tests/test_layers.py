@@ -15,7 +15,7 @@ SOURCES = sorted((ROOT / "autodal_mpi").rglob("*.py"))
 TOP_DOWN = (
     *("__main__", "cli", "estimator", "api", "commands", "serve", "campaign", "job", "oracles", "labels"),
     *("learner", "report", "query", "model", "search", "features", "ingest", "storage", "parallel", "kernels"),
-    *("extras", "progress", "settings", "errors", "__init__", "__version__"),
+    *("catalogue", "extras", "progress", "settings", "errors", "__init__", "__version__"),
 )
 HOMES = {"h5py": {"storage", "ingest"}, "mpi4py": {"parallel"}, "numba": {"kernels"}}
 
