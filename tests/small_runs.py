@@ -24,4 +24,4 @@ def run_on(pool):
 
 
 def labels_of(run):
-    return dict(zip(run.labels.id, run.names(run.labels.class_), strict=True))
+    return dict(zip(run.labels.id, run.answers_in(run.labels), strict=True))

@@ -4,13 +4,16 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from autodal_mpi.errors import InputError
 from autodal_mpi.job import Job, OracleFunction, Queries
 from autodal_mpi.labels.answers import record_answers
 from autodal_mpi.labels.class_names import SKIP
+from autodal_mpi.labels.lines import cell_text
 from autodal_mpi.labels.queries_file import csv_text
 from autodal_mpi.oracles.command import CommandOracle, ask_command
-from autodal_mpi.oracles.kept import keep_refused
+from autodal_mpi.oracles.kept import keep_refused, record_outputs
 from autodal_mpi.oracles.simulation import Simulation
 from autodal_mpi.storage import runfile
 from autodal_mpi.storage.lease import Lease
@@ -49,16 +52,41 @@ class Oracles:
 
     def _call(self, function: OracleFunction, waiting: Questions) -> None:
         ids = waiting.id.tolist()
-        answers = _by_id(function(Queries(waiting.row, ids, waiting.features, waiting.guess.tolist())), ids)
+        returned: Any = function(Queries(waiting.row, ids, waiting.features, waiting.guess.tolist()))
+        columns = _columns(returned, ids)
+        answers = columns.pop("label")
         answers = {id: SKIP if label is None else label for id, label in answers.items()}
         try:
             receipt = record_answers(self._run, answers, typed=False)
         except InputError as error:
             raise keep_refused(error, answers, self._run, self._lease.path) from None
+        # A simulation that has crashed gives NaN, and would give it again.
+        crashed = [
+            self._run.numeric and len(self._run.labels) > 0 and id in map(str, answers) for id in self._run.waiting.id
+        ]
+        failed = self._run.waiting[np.array(crashed, bool)]
+        self._run.record(failed, [""] * len(failed), "the oracle function", "it returned NaN", blank="fail")
+        further = {name: {str(id): cell_text(cell) for id, cell in cells.items()} for name, cells in columns.items()}
+        asked = zip(waiting.row.tolist(), ids, strict=True)
+        record_outputs(
+            self._run, {row: {name: own[id] for name, own in further.items() if own.get(id)} for row, id in asked}
+        )
         runfile.save(self._lease, self._run)
         self._job.say(*receipt.notes)
         if len(self._run.waiting) == len(waiting):
             raise InputError(f"the oracle function gave no label for id {ids[0]}; return None to skip a row")
+
+
+def _columns(returned: Any, ids: list[str]) -> dict[str, Mapping[Any, Any]]:
+    """What a function returned, by column and id. Only a data frame has more columns than the label."""
+    if not hasattr(returned, "columns"):
+        return {"label": _by_id(returned, ids)}
+    if "label" not in returned.columns:
+        raise InputError("the oracle function returned a data frame with no column label")
+    names = [name for name in returned.columns if name != "id"]
+    if "id" in returned.columns:
+        return {str(name): dict(zip(returned["id"], returned[name], strict=True)) for name in names}
+    return {str(name): _by_id(returned[name], ids) for name in names}
 
 
 def _by_id(returned: Any, ids: list[str]) -> Mapping[Any, Any]:

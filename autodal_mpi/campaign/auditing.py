@@ -1,18 +1,19 @@
 """Drawing an audit's sample: from every row whose label nobody has given, less the skipped and failed ones."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
 from autodal_mpi.errors import InputError
 from autodal_mpi.labels.audits import score_audits
 from autodal_mpi.storage.pool import Pool
-from autodal_mpi.storage.run import Audit, Predictions, Questions, Run
+from autodal_mpi.storage.run import Audit, Questions, Run
 
 _STREAM = 0xA0D17  # keeps the sample independent of every other draw from the run's seed
 
 
-def start_audit(run: Run, pool: Pool, blocks: Iterable[Predictions], size: int, per_class: bool) -> None:
+def start_audit(run: Run, pool: Pool, blocks: Iterable[Any], size: int, per_class: bool) -> None:
     """Make a sample of the stored predictions, `blocks`, the pending batch, unless the same audit is waiting."""
     if size < 1:
         raise InputError("--size must be at least 1")
@@ -20,11 +21,17 @@ def start_audit(run: Run, pool: Pool, blocks: Iterable[Predictions], size: int, 
         last = run.audits[-1]
         if (per_class, min(size, sum(last.population.values()))) == (last.per_class, len(last.rows)):
             return
-    predicted = np.concatenate([block.classes for block in blocks])
+    if run.numeric:
+        if per_class:
+            raise InputError("--per-class does not go with --task number")
+        estimates = np.concatenate([np.column_stack([block.value, block.low, block.high]) for block in blocks])
+        predicted = -np.isnan(estimates[:, 0]).astype(np.int32)  # as if of one class
+    else:
+        predicted = np.concatenate([block.classes for block in blocks])
     if predicted.max() < 0:
-        raise InputError("there is nothing to audit yet: no class is known")
+        raise InputError("there is nothing to audit yet: no label is known")
     predicted[run.excluded] = predicted[run.labels.row[run.labels.source != "self"]] = -1
-    counts = np.bincount(predicted + 1, minlength=len(run.classes) + 1)[1:]
+    counts = np.bincount(predicted + 1, minlength=max(len(run.classes), 1) + 1)[1:]
     if not counts.any():
         raise InputError("there is nothing to audit: every row has been labelled or skipped")
 
@@ -37,10 +44,11 @@ def start_audit(run: Run, pool: Pool, blocks: Iterable[Predictions], size: int, 
     rows = random.permutation(np.concatenate(drawn))  # in class order, the list would give the guesses away
 
     assert run.predicted is not None
-    population = {name: int(count) for name, count in zip(run.classes, counts, strict=True) if count}
-    names = run.names(predicted[rows]).tolist()
+    population = {name: int(count) for name, count in zip(run.classes or [""], counts, strict=True) if count}
+    names = run.names(estimates[rows, 0] if run.numeric else predicted[rows]).tolist()
     run.ask(Questions.in_pool(pool, rows, round=run.predicted.round, source="audit"))
     run.audits.append(Audit(run.predicted.round, len(run.history), per_class, population, rows.tolist(), names))
+    run.audits[-1].intervals = estimates[rows, 1:].tolist() if run.numeric else []
     score_audits(run)
 
 

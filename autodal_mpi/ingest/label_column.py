@@ -37,7 +37,8 @@ class LabelColumn:
                     raise InputError(
                         f"{self._cell(spelling)}: {quoted(spelling)} looks like a measurement or an id, not a class: "
                         f"the column has more than {limits.CLASSES:,} different values, which is the limit. Name the "
-                        "column of classes with --label, or pass --label='' if there is none."
+                        "column of classes with --label, or pass --label='' if there is none. To learn numbers, add "
+                        "--task number."
                     )
             lookup[index] = self._codes[spelling]
         codes = lookup[indices]

@@ -17,6 +17,7 @@ from autodal_mpi.labels.lines import Answers, Line, Sheet, sheet_of
 from autodal_mpi.labels.precedence import Age, Precedence, sheet_key
 from autodal_mpi.storage.pool import Pool
 from autodal_mpi.storage.run import Readings, Rows, Run
+from autodal_mpi.storage.spellings import is_rounding
 from autodal_mpi.storage.text import listed
 
 PoolFinder = Callable[[], Pool]  # raises InputError if the data is not at hand
@@ -160,16 +161,18 @@ class _Review:
         return index_in(self._pool, lines) if self._pool else IdIndex((), ())
 
     def _classes(self, lines: list[Line], rows: list[int], typed: bool) -> list[str | None]:
-        """A name that a row has had is read as it was then, though it may be no class now."""
-        classes, past = {"", *self._run.classes}, self._precedence
-        had = [
-            line.label not in classes and line.label in past.labels_so_far(row)
-            for line, row in zip(lines, rows, strict=True)
-        ]
+        """An answer that a row has had is read as it was then, though it is no class now, or has been rounded."""
+        had = list(map(self._earlier_answer, lines, rows))
         fresh = [line._replace(label="") if old else line for line, old in zip(lines, had, strict=True)]
         sure = {line.label for line in lines if line.mark.page}  # the page has asked
         names = resolve(self._run, fresh, typed=typed, exact=self._sheet.exact_labels, sure=sure)
-        return [line.label if old else name for line, old, name in zip(lines, had, names, strict=True)]
+        return [old or name for old, name in zip(had, names, strict=True)]
+
+    def _earlier_answer(self, line: Line, row: int) -> str:
+        earlier = self._precedence.labels_so_far(row)[::-1]
+        if self._run.numeric and not self._sheet.exact_labels and self._sheet.name:
+            return next((old for old in earlier if is_rounding(line.label, old, digits=6)), "")
+        return line.label if line.label in earlier and line.label not in self._run.classes else ""
 
     def _differing(self) -> list[int]:
         return [row for row, name in self._answers.items() if name != self._precedence.current(row)]
@@ -217,9 +220,8 @@ class _Review:
             "kept the run's later answer for id {}; to go back, change it in a new export and answer with that": [
                 self._line(row).id for row in kept
             ],
-            "rows labelled {} stay open, as that marks a missing value; --classes can make it a class": [
-                *filter(None, marks)
-            ],
+            "rows labelled {} stay open, as that marks a missing value"
+            + "; --classes can make it a class" * (not self._run.numeric): [*filter(None, marks)],
         }
         return [note.format(listed(items, 20)) for note, items in notes.items() if items]
 

@@ -74,12 +74,14 @@ def carry_labels(run: Run, pool: Pool, path: str | Path) -> list[str]:
 
 def _from_run(run: Run, pool: Pool, path: str | Path) -> _Found:
     old = runfile.load(path)
+    if old.numeric != run.numeric:
+        raise InputError(f"{path} was started with --task {old.settings.task}, so its labels do not fit this run")
     labels = old.labels[old.labels.source != "self"]
     asked = old.unlabelled + old.pending
     skipped = asked[np.isin(asked.row, old.excluded)]
     skipped = skipped[old.history.action[old.history.find(skipped.row)] == "skip"]
     known = Rows.of(**vars(labels)) + Rows.of(**vars(skipped))
-    names = [*map(_as_class, old.names(labels.class_)), *[SKIP] * len(skipped)]
+    names = [*map(_as_class, old.answers_in(labels)), *[SKIP] * len(skipped)]
     lines = [Line(f"{path}, id {id}", id, name) for id, name in zip(known.id, names, strict=True)]
 
     same = old.data.fingerprint == run.data.fingerprint or not len(known)

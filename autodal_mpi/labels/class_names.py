@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 from autodal_mpi.errors import InputError
 from autodal_mpi.labels.lines import Line
+from autodal_mpi.labels.numbers import read_numbers
 from autodal_mpi.storage import limits
 from autodal_mpi.storage.class_names import KnownClasses, LabelOrigin, joined, read_labels, unfit
 from autodal_mpi.storage.pool import Pool
@@ -16,6 +17,8 @@ SKIP = "(skip)"  # the plain word does too, unless it is a class
 
 def declare_classes(run: Run, names: Iterable[str]) -> None:
     """Allow only these classes, as they are written, and those that the run already has."""
+    if run.numeric:
+        raise InputError("--classes does not go with --task number")
     classes, names = dict.fromkeys(run.classes), list(map(tidy, names))
     others = KnownClasses({name: 1 for name in run.classes if name not in names})  # which a name may just respell
     for name in names:
@@ -46,15 +49,20 @@ def data_classes(run: Run, pool: Pool) -> list[str]:
 def resolve(
     run: Run, lines: Sequence[Line], *, typed: bool = False, exact: bool = True, sure: Collection[str] = ()
 ) -> list[str | None]:
-    """The class that each line's label means: "" for a skip, and None if the row stays open. The run is not changed.
+    """The class or number that each line's label means: "" for a skip, and None if the row stays open.
 
-    The keywords are as in `LabelOrigin`.
+    The run is not changed. The keywords are as in `LabelOrigin`.
     """
     skips = {SKIP, skip_word(run)}
     cells = Counter(line.label for line in lines if line.label)
     cells = Counter(
         {cell: count for cell, count in cells.items() if folded_name(cell) not in skips or cell in run.classes}
     )
+    if run.numeric:
+        numbers, problems = read_numbers(run, [line for line in lines if line.label in cells], exact)
+        refuse(problems)
+        numbers.reverse()
+        return [numbers.pop() if line.label in cells else "" if line.label else None for line in lines]
     counts = dict(zip(run.classes, run.class_counts.tolist(), strict=True))
     options = run.data.schema.get("options", {})
     known = KnownClasses(counts, run.classes_fixed, run.classes_fixed, options.get("unknown"))

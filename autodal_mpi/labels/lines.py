@@ -38,6 +38,7 @@ class Line(NamedTuple):
     predicted: bool = False  # the model's label in an export, which nobody has changed
     guess: str = ""
     added: Mapping[str, str] = {}  # by column
+    further: Mapping[str, str] = {}  # of a program's line
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ def sheet_of(answers: Answers, run: Run) -> Sheet:
         for line, id in zip(lines, columns["id"], strict=True)
     ]
     labels = (label for label, line in zip(columns["label"], lines, strict=True) if line.label)
-    return Sheet("", lines, all(isinstance(label, str) for label in labels))
+    return Sheet("", lines, run.numeric or all(isinstance(label, str) for label in labels))
 
 
 def read_sheet(source: Path | bytes, name: str, run: Run) -> Sheet:
@@ -84,9 +85,8 @@ def read_sheet(source: Path | bytes, name: str, run: Run) -> Sheet:
     first = list(islice(rows, 1))
     columns = SheetColumns(first[0][1] if first else (), run)
     exported = frozenset(columns.classes.values())
-    lines = _lines(((f"{name}, line {number}", cells) for number, cells in chain(first, rows)), columns)
-    if by_program:
-        lines = [line._replace(exact_id=True) for line in lines]
+    placed = ((f"{name}, line {number}", cells) for number, cells in chain(first, rows))
+    lines = [_program_line(*row, columns) for row in placed] if by_program else _lines(placed, columns)
     # One name that a spreadsheet would have changed shows that none has.
     written = {cell for line in lines for cell in (line.label, line.guess)}
     exact = (
@@ -123,6 +123,10 @@ def _lines(rows: Iterable[tuple[str, dict[str, str]]], columns: SheetColumns) ->
     ]
 
 
+def _program_line(place: str, cells: dict[str, str], columns: SheetColumns) -> Line:
+    return _line(place, cells, columns)._replace(exact_id=True, further=columns.further(cells))
+
+
 def _line(place: str, cells: dict[str, str], columns: SheetColumns) -> Line:
     mark, guess = Mark.parse(cells.get(POOL_COLUMN, "")), columns.hint(cells, "guess")
     id, exact = cells["id"], bool(mark.run) and not mark.id
@@ -131,5 +135,5 @@ def _line(place: str, cells: dict[str, str], columns: SheetColumns) -> Line:
     elif len(items := list_items(id) or []) == 1 and id[1] in "'\"":
         id, exact = items[0], True
     from_a_run = bool(mark.pool or guess) or columns.hint(cells, "source") in _SOURCES
-    predicted = columns.is_prediction(cells)
+    predicted = columns.is_prediction(cells, mark)
     return Line(place, id, cells["label"], mark, exact, from_a_run, predicted, guess, columns.added(cells))

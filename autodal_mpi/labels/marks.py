@@ -11,11 +11,14 @@ import numpy as np
 from autodal_mpi.storage.row_features import blocks_of
 from autodal_mpi.storage.run import Rows, Run
 from autodal_mpi.storage.spellings import is_fragile, is_missing
+from autodal_mpi.storage.text import as_text
 
 POOL_COLUMN = "autodal_pool"
 _LETTERS = str.maketrans("0123456789", "ghjkmnpqrs")
 _MARK = re.compile(
-    r"pool-(\w+)(?:/run-(\w+)/seen-(\d{1,18}))?(?:/page-(\w+)/order-(\d{1,18}))?(?:/values-(\w+))?(?:/id-(.+))?", re.S
+    r"pool-(\w+)(?:/run-(\w+)/seen-(\d{1,18}))?(?:/page-(\w+)/order-(\d{1,18}))?(?:/values-(\w+))?"
+    r"(?:/estimate-([-+.\w]+))?(?:/id-(.+))?",
+    re.S,
 )
 
 
@@ -28,6 +31,7 @@ class Mark(NamedTuple):
     page: str = ""  # the browser in which the answer was given
     order: int = 0  # among that browser's answers
     values: str = ""  # in an export: a checksum of a labelled row
+    estimate: str = ""  # in an export of numbers: the label of a predicted row
     id: str = ""  # the row's id, if a spreadsheet would change it
 
     @classmethod
@@ -40,8 +44,8 @@ class Mark(NamedTuple):
         """Any other text is taken for another pool's mark."""
         if not (match := _MARK.fullmatch(cell)):
             return cls() if is_missing(cell) else cls(cell)
-        pool, run, seen, page, order, values, id = match.groups("")
-        return cls(pool, run, int(seen or 0), page, int(order or 0), values, id)
+        pool, run, seen, page, order, values, estimate, id = match.groups("")
+        return cls(pool, run, int(seen or 0), page, int(order or 0), values, estimate, id)
 
     def __str__(self) -> str:
         return "/".join(f"{name}-{value}" for name, value in self._asdict().items() if value or name == "seen")
@@ -52,14 +56,19 @@ def line_marks(run: Run, ids: Sequence[str]) -> list[str]:
     return [mark + id_suffix(id) for id in ids]
 
 
-def export_marks(run: Run, rows: np.ndarray, ids: Sequence[str]) -> list[str]:
-    """Where ids are positions, a labelled row's values show whether it still has its place in other data."""
-    marks = line_marks(run, ids)
+def export_marks(run: Run, rows: np.ndarray, ids: Sequence[str], estimates: np.ndarray | None = None) -> list[str]:
+    """Where ids are positions, a labelled row's values show whether it still has its place in other data.
+
+    `estimates`, the exported numbers, later show which were changed by hand.
+    """
+    mark, slots, middles = str(Mark.of(run)), run.labels.find(rows), np.full(len(rows), "", object)
+    if estimates is not None:
+        middles[:] = [f"/estimate-{value}" * bool(value) for value in as_text(estimates)]
     if not run.data.schema.get("id"):
-        slots = run.labels.find(rows)
-        for at, values in zip(np.flatnonzero(slots >= 0), checksums(run, run.labels[slots[slots >= 0]]), strict=True):
-            marks[at] += f"/values-{values}"
-    return marks
+        middles[slots >= 0] = [f"/values-{each}" for each in checksums(run, run.labels[slots[slots >= 0]])] + middles[
+            slots >= 0
+        ]
+    return [mark + middle + id_suffix(id) for middle, id in zip(middles, ids, strict=True)]
 
 
 def id_suffix(id: str) -> str:

@@ -11,6 +11,7 @@ from autodal_mpi.labels.class_names import skip_word
 from autodal_mpi.labels.files import RunFiles, write_text
 from autodal_mpi.labels.lines import Answers, sheet_of
 from autodal_mpi.labels.marks import POOL_COLUMN, Mark, id_suffix, line_marks
+from autodal_mpi.labels.numbers import shown_guesses
 from autodal_mpi.storage.csv_writing import Cells, write_csv
 from autodal_mpi.storage.pool import Pool
 from autodal_mpi.storage.run import Questions, Rows, Run
@@ -26,8 +27,10 @@ def answer_sheet(run: Run, pool: Pool, rows: Rows, hints: dict[str, Cells]) -> l
 
 def csv_text(run: Run, pool: Pool, questions: Questions, guarded: bool) -> str:
     """`guarded` against a spreadsheet running a cell as a formula; a program gets the cells as they are."""
-    hidden = "audit" in questions.source
-    hints: dict[str, Cells] = {} if hidden else {"guess": questions.guess, "confidence": questions.confidence.round(3)}
+    hints: dict[str, Cells] = {}
+    if "audit" not in questions.source:
+        doubt = {"deviation": questions.confidence} if run.numeric else {"confidence": questions.confidence.round(3)}
+        hints = {"guess": shown_guesses(run, questions), **doubt}
     header, columns = zip(*answer_sheet(run, pool, questions, hints), strict=True)
     text = io.StringIO(newline="")
     write_csv(text, header, [columns], guarded)

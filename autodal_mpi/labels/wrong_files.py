@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from autodal_mpi.labels.class_names import SKIP
 from autodal_mpi.labels.lines import Line
 from autodal_mpi.labels.marks import POOL_COLUMN, Mark
+from autodal_mpi.labels.numbers import shown_guesses
 from autodal_mpi.storage.run import Run
-from autodal_mpi.storage.spellings import could_be_saved_as, folded_name, is_missing
+from autodal_mpi.storage.spellings import could_be_saved_as, folded_name, is_missing, is_rounding, number_of
 
 _FEW_ROWS = 20
 _CARRY = "Record it in its own run; `autodal run DATA -o RUN.h5 --labels FILE` carries labels from one to another."
@@ -44,17 +45,21 @@ def misplaced_labels(run: Run, lines: Sequence[Line], rows: Sequence[int]) -> li
     """Labels typed over `guess`, or into another column. Whether the other guesses were approved is anyone's guess."""
     asked = run.unlabelled + run.pending
     asked = asked[(asked.source == "oracle") & (run.history.find(asked.row) < 0)]
-    guesses = dict(zip(asked.row.tolist(), asked.guess, strict=True))
+    guesses = dict(zip(asked.row.tolist(), shown_guesses(run, asked), strict=True))
     labels, none_filled = {*map(folded_name, run.classes), "skip", SKIP}, not any(line.label for line in lines)
+
+    def is_label(cell: str) -> bool:
+        return folded_name(cell) in labels or (run.numeric and number_of(cell) is not None)
+
     problems = []
     for line, row in zip(lines, rows, strict=True):
         typed = {
             name: cell
             for name, cell in line.added.items()
-            if line.from_a_run and not line.label and (none_filled or folded_name(cell) in labels)
+            if line.from_a_run and not line.label and (none_filled or is_label(cell))
         }
         meant = (guesses.get(row, line.guess), line.label)
-        if not is_missing(line.guess) and not any(_is_same(each, line.guess) for each in meant):
+        if not is_missing(line.guess) and not any(_is_same(run, each, line.guess) for each in meant):
             typed["guess"] = line.guess
         problems += [
             f"{line.place}: {cell!r} is written in the column {name!r}, but only the column label is read. "
@@ -64,5 +69,7 @@ def misplaced_labels(run: Run, lines: Sequence[Line], rows: Sequence[int]) -> li
     return problems
 
 
-def _is_same(written: str, saved: str) -> bool:
+def _is_same(run: Run, written: str, saved: str) -> bool:
+    if run.numeric:
+        return written == saved or is_rounding(saved, written, digits=3)
     return folded_name(written) == folded_name(saved) or could_be_saved_as(written, saved)

@@ -18,7 +18,7 @@ from autodal_mpi.labels.class_names import resolve
 from autodal_mpi.labels.lines import Line, read_sheet
 from autodal_mpi.labels.precedence import COMMAND
 from autodal_mpi.oracles import processes
-from autodal_mpi.oracles.kept import keep_refused, stopped_by
+from autodal_mpi.oracles.kept import keep_refused, record_outputs, stopped_by
 from autodal_mpi.oracles.processes import LOG, OUTPUT, CallResult, Order
 from autodal_mpi.parallel.team import Team
 from autodal_mpi.progress import Progress
@@ -144,7 +144,11 @@ class _Batch:
     def _left_open(self, questions: Questions, result: CallResult) -> Questions:
         run = self.run
         lines = batch_answers(run, read_sheet(result.output, str(result.folder / OUTPUT), run), questions)
-        new = [] if run.classes_fixed else [line.label for line in lines.values() if line.label not in run.classes]
+        new = (
+            []
+            if run.classes_fixed or run.numeric
+            else [line.label for line in lines.values() if line.label not in run.classes]
+        )
         if self.oracle.jobs and any(map(may_be_measured, new)):
             self.held |= lines
             return questions[:0]
@@ -156,6 +160,7 @@ class _Batch:
         answered = np.isin(questions.row, [row for row, name in names.items() if name is not None])
         answers = [names[row] or "" for row in questions.row[answered].tolist()]
         self.run.record(questions[answered], answers, self.who, f"answered in {where}")
+        record_outputs(self.run, {row: line.further for row, line in lines.items()})
         return questions[~answered]
 
     def _record_held(self) -> None:
@@ -214,7 +219,7 @@ def _put_in_batch_order(run: Run) -> None:
     order = np.arange(len(run.labels))
     order[slots] = slots[np.argsort(place[slots])]
     run.labels = run.labels[order]
-    if not run.classes_fixed:
+    if not run.classes_fixed and not run.numeric:
         older = set(run.history.label[place_in_batch(run.history) < 0].tolist())
         new = [name for name in dict.fromkeys(run.names(run.labels.class_[slots]).tolist()) if name not in older]
         run.set_classes([name for name in run.classes if name not in new] + new)

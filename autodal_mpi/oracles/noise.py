@@ -15,3 +15,11 @@ def noisy_answer(seed: int, row: int, truth: str, classes: Sequence[str], rate: 
     if random.random() >= rate:
         return truth
     return classes[(classes.index(truth) + int(random.integers(1, len(classes)))) % len(classes)]
+
+
+def noisy_row(seed: int, row: int, rows: int, rate: float) -> int:
+    """With probability `rate`, a uniformly random other row than `row`."""
+    if rate == 0 or rows < 2:
+        return row
+    random = np.random.default_rng([seed, _STREAM, row])
+    return row if random.random() >= rate else (row + int(random.integers(1, rows))) % rows

@@ -7,6 +7,7 @@ import numpy as np
 from autodal_mpi.errors import InputError
 from autodal_mpi.labels.audits import score_audits
 from autodal_mpi.labels.class_names import data_classes
+from autodal_mpi.oracles.hidden_numbers import hidden_answers
 from autodal_mpi.oracles.noise import noisy_answer
 from autodal_mpi.report.curves import Tally
 from autodal_mpi.storage.plan import Plan
@@ -19,12 +20,14 @@ _STREAM = 0x1417  # keeps the initial rows independent of every other draw from 
 class Simulation:
     def __init__(self, run: Run, pool: Pool) -> None:
         self._counts = np.array(list(pool.label_counts.values()), np.int64)
-        if unknown := pool.rows - int(self._counts.sum()):
+        if unknown := pool.rows - pool.labelled:
             advice = "name the label column with --label, or" if unknown == pool.rows else "to label the others,"
             raise InputError(
                 f"simulate needs every row's true label, and {unknown:,} of {pool.rows:,} rows have none; "
                 f"{advice} use `autodal run`"
             )
+        if (pool.schema.options.task == "number") != run.numeric:
+            raise InputError(f"{pool.path} was imported with --task {pool.schema.options.task}; import it again")
         self._run, self._pool, self._plan = run, pool, Plan.of(run)
         self._names, self._truth = data_classes(run, pool), np.empty(0, np.int32)
 
@@ -36,13 +39,17 @@ class Simulation:
             self.answer(Rows.in_pool(self._pool, rows, source="given"))
 
     def answer(self, questions: Rows) -> None:
-        seed, classes = self._run.settings.seed, sorted(set(self._names))
-        names = [
-            noisy_answer(seed, row, self._names[code], classes, self._plan.noise)
-            for row, code in zip(questions.row.tolist(), self._pool.label_codes_at(questions.row).tolist(), strict=True)
-        ]
-        self._run.record(questions, names, "simulation", "hidden label")
+        self._run.record(questions, self._answers(questions.row), "simulation", "hidden label")
         score_audits(self._run)
+
+    def _answers(self, rows: np.ndarray) -> list[str]:
+        if self._run.numeric:
+            return hidden_answers(self._run, self._pool, rows, self._plan.noise)
+        seed, classes = self._run.settings.seed, sorted(set(self._names))
+        return [
+            noisy_answer(seed, row, self._names[code], classes, self._plan.noise)
+            for row, code in zip(rows.tolist(), self._pool.label_codes_at(rows).tolist(), strict=True)
+        ]
 
     def figures(self, confusion: np.ndarray) -> dict[str, float]:
         """Score a fit from its confusion matrix on the unlabelled rows (true label by predicted class)."""

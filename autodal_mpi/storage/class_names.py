@@ -247,7 +247,8 @@ class _Reading:
         remedy = "Name the column of classes with --label, or pass --label='' if there is none. " * self.is_data
         return ClassQuestion(
             f"{self.place(name)}: {quoted(name)} looks like a measurement or an id, not a class: the labels hold "
-            f"{found}. {remedy}If they are codes for classes, list them with --classes."
+            f"{found}. {remedy}To learn numbers, start a run with --task number. If they are codes for classes, "
+            "list them with --classes."
         )
 
 

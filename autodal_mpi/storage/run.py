@@ -13,6 +13,7 @@ from autodal_mpi.settings import Settings
 from autodal_mpi.storage.columns import Cell, Records, Table, column
 from autodal_mpi.storage.pool import Pool
 from autodal_mpi.storage.row_features import BLOCK_CELLS, TEXT_CELLS, FeatureCopy, blocks_of, read_features
+from autodal_mpi.storage.text import as_text
 
 
 @dataclass
@@ -61,13 +62,14 @@ class Rows(Table):
 
 @dataclass
 class Labels(Rows):
-    class_: np.ndarray = column(np.int32)  # index into Run.classes
+    class_: np.ndarray = column(np.int32)  # index into Run.classes; 0 where outcomes are numbers
+    value: np.ndarray = column(np.float64, np.nan)  # the number
 
 
 @dataclass
 class Questions(Rows):
-    guess: np.ndarray = column(str)  # a class name; "" if there is none or it is hidden
-    confidence: np.ndarray = column(np.float32, np.nan)
+    guess: np.ndarray = column(str)  # a class name or a number; "" if there is none or it is hidden
+    confidence: np.ndarray = column(np.float32, np.nan)  # of a number, its standard deviation
 
 
 @dataclass
@@ -75,7 +77,7 @@ class History(Table):
     """Every answer that changed something, in the order received. It only ever grows."""
 
     action: np.ndarray = column(str)  # label, correct, skip or fail
-    label: np.ndarray = column(str)  # the class name; "" for skip and fail
+    label: np.ndarray = column(str)  # the class name or the number; "" for skip and fail
     round: np.ndarray = column(np.int32)
     source: np.ndarray = column(str)
     time: np.ndarray = column(np.float64)  # seconds since 1970, UTC
@@ -93,6 +95,14 @@ class Readings(Table):
 
 
 @dataclass
+class Outputs(Table):
+    """What an oracle printed besides the label: one entry for each row and column."""
+
+    name: np.ndarray = column(str)
+    text: np.ndarray = column(str)
+
+
+@dataclass
 class Doubts(Table):
     """Labels as the last fit saw them when each was held out."""
 
@@ -107,6 +117,8 @@ class Map(Table):
 
     position: np.ndarray = column(np.float32)  # rows x 2
     class_: np.ndarray = column(np.int32, -1)
+    value: np.ndarray = column(np.float64, np.nan)  # where outcomes are numbers
+    deviation: np.ndarray = column(np.float64, np.nan)
 
 
 @dataclass
@@ -124,6 +136,24 @@ class Predictions:
     classes: np.ndarray  # int32, -1 while no class is known
     probability: np.ndarray  # float32, one column for each of Run.classes
     unreached: np.ndarray  # bool: no path in the graph leads from this row to a label
+
+    def __len__(self) -> int:
+        return len(self.classes)
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """Consecutive rows, where outcomes are numbers: float64, NaN while none is known. A labelled row has its answer."""
+
+    value: np.ndarray
+    deviation: np.ndarray
+    low: np.ndarray  # of the 90% interval
+    high: np.ndarray
+    above: np.ndarray | None = None  # the chance of exceeding --level
+    failing: np.ndarray | None = None  # the chance that the oracle fails on the row, once any call has
+
+    def __len__(self) -> int:
+        return len(self.value)
 
 
 @dataclass
@@ -145,8 +175,9 @@ class Audit:
     rows: list[int]
     predicted: list[str]
     # Kept current as answers arrive: size, answered, correct, accuracy (None before any answer), low, high, and
-    # "classes", which holds the same per predicted class.
+    # "classes", which holds the same per predicted class. For numbers: rmse in place of accuracy, mae and covered.
     result: dict[str, Any] = field(default_factory=dict)
+    intervals: list[list[float]] = field(default_factory=list)  # for numbers: each row's low and high
 
 
 @dataclass
@@ -162,6 +193,7 @@ class Run:
     labels: Labels = field(default_factory=Labels.of)  # the current ones, in the order first labelled
     history: History = field(default_factory=History.of)
     readings: Readings = field(default_factory=Readings.of)
+    outputs: Outputs = field(default_factory=Outputs.of)
     pending: Questions = field(default_factory=Questions.of)  # the last batch, answered rows included
     unlabelled: Questions = field(default_factory=Questions.of)  # from before it: unanswered, skipped or failed
     rounds: Records = field(default_factory=lambda: _records("labels", "batch", "seconds"))
@@ -174,6 +206,10 @@ class Run:
     truth: dict[str, np.ndarray] = field(default_factory=dict)  # simulate: confusion matrix, curves; by name
     model: dict[str, np.ndarray] = field(default_factory=dict)  # the fitted model, as a model file holds it
     predicted: Predicted | None = None  # None: the next save holds no predictions
+
+    @property
+    def numeric(self) -> bool:
+        return self.settings.task == "number"
 
     @property
     def waiting(self) -> Questions:
@@ -211,11 +247,22 @@ class Run:
 
     @property
     def class_counts(self) -> np.ndarray:
-        return np.bincount(self.labels.class_, minlength=len(self.classes))
+        return np.bincount(self.labels.class_, minlength=len(self.classes))[: len(self.classes)]
 
     def names(self, classes: Any) -> np.ndarray:
-        """The names of class indices; "" for -1."""
+        """The names of class indices, "" for -1; or, where outcomes are numbers, the text of values."""
+        if self.numeric:
+            return np.array(as_text(np.asarray(classes, float)), object)
         return np.array([*self.classes, ""], object)[classes]
+
+    def answers_in(self, labels: Labels) -> np.ndarray:
+        """As text, whatever the task."""
+        return self.names(labels.value if self.numeric else labels.class_)
+
+    def outputs_at(self, rows: np.ndarray) -> dict[str, list[str]]:
+        """The oracle's further columns, "" where it printed none."""
+        tables = {name: self.outputs[self.outputs.name == name] for name in sorted(set(self.outputs.name))}
+        return {name: np.append(table.text, "")[table.find(rows)].tolist() for name, table in tables.items()}
 
     def ask(self, questions: Questions) -> None:
         """Make `questions` the pending batch. Rows left open in the last one can still be answered later."""
@@ -226,8 +273,8 @@ class Run:
     def record(self, rows: Rows, names: Sequence[str] | np.ndarray, who: str, why: str, blank: str = "skip") -> History:
         """Take one checked answer for each of distinct `rows`, and return the entries that this adds to the history.
 
-        A name is a class, new or not; "" records the action `blank` and withdraws the row's label. An answer that
-        repeats the current one changes nothing.
+        A name is a class, new or not, or a number; "" records the action `blank` and withdraws the row's label.
+        An answer that repeats the current one changes nothing.
         """
         answers = np.asarray(names, object)
         slot, last = self.labels.find(rows.row), self.history.find(rows.row)
@@ -240,21 +287,29 @@ class Run:
         if not changed.all():
             rows, answers, slot, action = rows[changed], answers[changed], slot[changed], action[changed]
 
-        self.classes += [name for name in dict.fromkeys(answers.tolist()) if name and name not in self.classes]
-        index = {name: position for position, name in enumerate(self.classes)}
-        classes = np.array([index.get(name, -1) for name in answers.tolist()], np.int32)
+        classes, values = self._encoded(answers.tolist())
         known = slot >= 0
         self.labels.class_[slot[known]] = classes[known]
+        self.labels.value[slot[known]] = values[known]
         self.labels.source[slot[known]] = rows.source[known]
         if (withdrawn := self.labels.class_ < 0).any():
             self.labels = self.labels[~withdrawn]
-        self.labels += Labels.of(**vars(rows), class_=classes)[~known & (classes >= 0)]
+        self.labels += Labels.of(**vars(rows), class_=classes, value=values)[~known & (classes >= 0)]
         set_aside = Questions.of(**vars(rows[(classes < 0) & (self.pending.find(rows.row) < 0)]))
         self.unlabelled = self.unlabelled[rows.find(self.unlabelled.row) < 0] + set_aside
 
         events = History.of(**vars(rows), action=action, label=answers, time=time.time(), who=who, why=why)
         self.history += events
         return events
+
+    def _encoded(self, answers: list[str]) -> tuple[np.ndarray, np.ndarray]:
+        """The class, -1 for "", and the value of each answer. New classes are added."""
+        if self.numeric:
+            values = np.array([float(answer or "nan") for answer in answers])
+            return -np.isnan(values).astype(np.int32), values
+        self.classes += [name for name in dict.fromkeys(answers) if name and name not in self.classes]
+        index = {name: position for position, name in enumerate(self.classes)}
+        return np.array([index.get(name, -1) for name in answers], np.int32), np.full(len(answers), np.nan)
 
     def add_round(
         self, fit: LastFit, figures: Mapping[str, Cell], evaluations: Sequence[Any], sample_classes: np.ndarray
@@ -263,8 +318,7 @@ class Run:
 
         `figures` go to /rounds: seconds, batch, error, "phase/NAME", ... Each evaluation has params, loss and terms.
         """
-        comparable = len(sample_classes) == len(self.sample_classes) > 0
-        moved = float(np.mean(sample_classes != self.sample_classes)) if comparable else np.nan
+        moved = self._moved(sample_classes) if len(sample_classes) == len(self.sample_classes) > 0 else np.nan
         self.search.extend(
             [
                 {"round": len(self.rounds), "loss": each.loss, **each.terms, **_within("params", each.params)}
@@ -273,7 +327,14 @@ class Run:
         )
         self.rounds.extend([{"labels": len(self.labels), "moved": moved, **figures, **_within("best", fit.best)}])
         self.fit, self.sample_classes, self.predicted, self.model = fit, sample_classes, None, {}
-        self.doubts = Doubts.of(self.labels.row, label=self.names(self.labels.class_))  # scored after the last fit
+        self.doubts = Doubts.of(self.labels.row, label=self.answers_in(self.labels))  # scored after the last fit
+
+    def _moved(self, sample: np.ndarray) -> float:
+        """The share of the sample that changed class; or how far its values moved, as a share of their spread."""
+        if not self.numeric:
+            return float(np.mean(sample != self.sample_classes))
+        spread = max(float(np.std(sample)), float(np.std(self.sample_classes)))
+        return float(np.sqrt(np.mean((sample - self.sample_classes) ** 2)) / spread) if spread > 0 else np.nan
 
     def set_classes(self, names: list[str]) -> None:
         """Reorder, add or remove classes, keeping every stored index true. Each label's class must stay."""

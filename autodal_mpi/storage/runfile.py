@@ -11,7 +11,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import h5py
 import numpy as np
@@ -19,7 +19,7 @@ import numpy as np
 from autodal_mpi import __version__
 from autodal_mpi.errors import AutodalError, InputError
 from autodal_mpi.settings import Settings
-from autodal_mpi.storage import hdf5
+from autodal_mpi.storage import hdf5, stored_predictions
 from autodal_mpi.storage.atomic import replacing, write_failure
 from autodal_mpi.storage.columns import Records, from_fields
 from autodal_mpi.storage.lease import Lease
@@ -29,10 +29,12 @@ from autodal_mpi.storage.run import (
     Audit,
     DataSource,
     Doubts,
+    Estimates,
     History,
     Labels,
     LastFit,
     Map,
+    Outputs,
     Predicted,
     Predictions,
     Questions,
@@ -43,13 +45,13 @@ from autodal_mpi.storage.run import (
 from autodal_mpi.storage.sorting import Stored
 
 FORMAT = "autodal run"
-FORMAT_VERSION = 1
-BLOCK_CELLS = 1 << 20  # probabilities read at a time
+FORMAT_VERSION = 2  # only a run whose outcomes are numbers needs more than 1
 
 _TABLES: dict[str, Any] = {
     "labels": Labels,
     "history": History,
     "readings": Readings,
+    "outputs": Outputs,
     "pending": Questions,
     "unlabelled": Questions,
     "doubts": Doubts,
@@ -57,7 +59,8 @@ _TABLES: dict[str, Any] = {
 }
 _FEATURES = {name: f"{name}/features" for name, table in _TABLES.items() if issubclass(table, Rows)}
 _PLAIN = ("options", "versions", "created", "finished", "classes_fixed")
-_PREDICTIONS = {"predictions/class": np.int32, "predictions/probability": np.float32, "predictions/unreached": np.bool_}
+# By whether outcomes are numbers.
+_ONLY_FOR = {False: ("labels/class", "overview/class"), True: ("labels/value", "overview/value", "overview/deviation")}
 
 
 class Reader:
@@ -85,7 +88,7 @@ class Reader:
 
     def load(self) -> Run:
         with self._noticing_damage():
-            names = self._checksums.keys() - _PREDICTIONS.keys() - set(_FEATURES.values())
+            names = self._checksums.keys() - self._prediction_names() - set(_FEATURES.values())
             run = _from_arrays({name: hdf5.read_array(self._file, name, self._checksums[name]) for name in names})
             for table, name in _FEATURES.items():
                 if rows := getattr(run, table):
@@ -98,23 +101,29 @@ class Reader:
             if len(rows := getattr(run, table)) * run.data.columns > FEATURE_CELLS:
                 rows.feature_source[:] = FeatureCopy(rows.row, self._on_disk(name))
 
-    def predictions(self) -> Iterator[Predictions]:
-        """All rows in input order. Raises after the last block if any was damaged."""
-        if "predictions/class" not in self._checksums:
+    def blocks(self) -> Iterator[Predictions | Estimates]:
+        """All rows' predictions, in input order. Raises in place of the last block if any was damaged."""
+        if not self._prediction_names():
             raise InputError(f"{self.path} holds no predictions yet; `autodal resume {self.path}` makes them")
         with self._noticing_damage():
-            datasets = [self._file[name] for name in _PREDICTIONS]
-            rows, classes = datasets[1].shape
-            step, checksums = BLOCK_CELLS // max(classes, 4), [0, 0, 0]
-            for start in range(0, rows, step):
-                arrays = [dataset[start : start + step] for dataset in datasets]
-                checksums = list(map(hdf5.checksum, arrays, checksums))
-                if start + step >= rows and checksums != [self._checksums[name] for name in _PREDICTIONS]:
+            for block in stored_predictions.read_blocks(self._file, self._checksums):
+                if block is None:
                     raise InputError(
                         f"the predictions in {self.path} are damaged. Its labels are intact, and "
                         f"`autodal resume {self.path}` predicts again."
                     )
-                yield Predictions(*arrays)
+                yield block
+
+    def predictions(self) -> Iterator[Predictions]:
+        """The `blocks` of a run with classes."""
+        return cast(Iterator[Predictions], self.blocks())
+
+    def estimates(self) -> Iterator[Estimates]:
+        """The `blocks` of a run with numbers."""
+        return cast(Iterator[Estimates], self.blocks())
+
+    def _prediction_names(self) -> set[str]:
+        return {name for name in self._checksums if name.startswith(stored_predictions.GROUP)}
 
     def _checked_features(self, name: str) -> np.ndarray | Stored:
         if self._file[name].size <= FEATURE_CELLS:
@@ -160,7 +169,7 @@ def load(path: str | Path) -> Run:
         return stored.load()
 
 
-def save(lease: Lease, run: Run, predictions: Iterable[Predictions] | None = None) -> None:
+def save(lease: Lease, run: Run, predictions: Iterable[Predictions | Estimates] | None = None) -> None:
     """Replace the leased file with `run`; when this returns, it is on disk.
 
     `predictions` come from the last fit. Without them the file keeps the predictions that it has,
@@ -173,7 +182,7 @@ def save(lease: Lease, run: Run, predictions: Iterable[Predictions] | None = Non
     if run.predicted and list(run.predicted.counts) == run.classes[: len(run.predicted.counts)]:
         try:
             with Reader(lease.path) as stored:
-                _write(lease, run, stored.predictions(), run.predicted)
+                _write(lease, run, stored.blocks(), run.predicted)
             return
         except InputError:
             pass  # Predictions can be made again. Losing them must not keep a label off the disk.
@@ -193,14 +202,14 @@ def set_aside(lease: Lease) -> Path:
     return free
 
 
-def _write(lease: Lease, run: Run, blocks: Iterable[Predictions], predicted: Predicted | None) -> None:
+def _write(lease: Lease, run: Run, blocks: Iterable[Predictions | Estimates], predicted: Predicted | None) -> None:
     with replacing(lease.path, check=lease.check) as temporary, hdf5.creating(temporary) as file:
         file.attrs["format"] = np.bytes_(FORMAT)
-        file.attrs["format_version"] = FORMAT_VERSION
+        file.attrs["format_version"] = FORMAT_VERSION if run.numeric else 1
         file.attrs["seed"] = run.settings.seed if abs(run.settings.seed) < 2**63 else np.bytes_(str(run.settings.seed))
         checksums: dict[str, int] = {}
         if predicted:
-            predicted = _write_predictions(file, run, blocks, predicted, checksums)
+            predicted = stored_predictions.write_blocks(file, run, blocks, predicted, checksums)
         checksums |= hdf5.write_arrays(file, _to_arrays(dataclasses.replace(run, predicted=predicted)))
         for table, name in _FEATURES.items():
             if table in file:
@@ -223,34 +232,6 @@ def _write_features(file: h5py.File, name: str, rows: Rows, columns: int) -> int
     return checksum
 
 
-def _write_predictions(
-    file: h5py.File, run: Run, blocks: Iterable[Predictions], predicted: Predicted, checksums: dict[str, int]
-) -> Predicted:
-    rows, width = run.data.rows, len(run.classes)
-    shapes = ((rows,), (rows, width), (rows,))
-    datasets = {
-        name: file.create_dataset(name, shape, dtype)
-        for (name, dtype), shape in zip(_PREDICTIONS.items(), shapes, strict=True)
-    }
-    file["predictions"].attrs["round"] = predicted.round
-    start, counts, unreached = 0, np.zeros(width + 1, np.int64), 0
-    for block in blocks:
-        probability = block.probability[:, :width]
-        if probability.shape[1] < width:  # classes named since these predictions were made
-            probability = np.pad(probability, ((0, 0), (0, width - probability.shape[1])))
-        for name, values in zip(_PREDICTIONS, (block.classes, probability, block.unreached), strict=True):
-            array: np.ndarray = np.ascontiguousarray(values, _PREDICTIONS[name])
-            if array.size:
-                datasets[name][start : start + len(array)] = array
-            checksums[name] = hdf5.checksum(array, checksums.get(name, 0))
-        start += len(block.classes)
-        counts += np.bincount(block.classes + 1, minlength=width + 1)
-        unreached += int(np.count_nonzero(block.unreached))
-    assert start == rows, f"predictions for {start} of {rows} rows"
-    by_name = predicted.counts or dict(zip(run.classes, counts[1:].tolist(), strict=True))
-    return Predicted(predicted.round, predicted.events, by_name, unreached)
-
-
 def _to_arrays(run: Run) -> dict[str, np.ndarray]:
     arrays = {
         "classes": np.array(run.classes, object),
@@ -265,7 +246,8 @@ def _to_arrays(run: Run) -> dict[str, np.ndarray]:
     groups |= {"rounds": run.rounds.columns, "search": run.search.columns, "truth": run.truth, "model": run.model}
     for group, columns in groups.items():
         arrays |= {f"{group}/{'class' if name == 'class_' else name}": values for name, values in columns.items()}
-    return {name: values for name, values in arrays.items() if not name.endswith("/feature_source")}
+    left_out = {*_ONLY_FOR[not run.numeric], *(f"{table}/feature_source" for table in _FEATURES)}
+    return {name: values for name, values in arrays.items() if name not in left_out}
 
 
 def _from_arrays(arrays: dict[str, np.ndarray]) -> Run:

@@ -90,6 +90,16 @@ def could_be_saved_as(original: str, saved: str) -> bool:
     return original.casefold() == saved.casefold() and saved.casefold() in ("true", "false")
 
 
+def is_rounding(cell: str, number: str, digits: int) -> bool:
+    """Whether `cell` is `number`, or that cut to no fewer than so many digits, as a spreadsheet saves what it shows."""
+    short, full = number_of(cell), number_of(number)
+    if short is None or full is None or short == full:
+        return short is not None and short == full
+    _, kept, exponent = short.as_tuple()
+    enough = len(kept) >= (min(digits, 3) if "e" in cell.lower() else digits)
+    return enough and abs(short - full) <= Decimal(1).scaleb(int(exponent)) / 2
+
+
 def same_truth(name: str, classes: Collection[str]) -> list[str]:
     """The class for TRUE or no, where the classes are another pair of words for that, such as 1 and 0."""
     word, own = folded_name(name), {folded_name(other): other for other in classes}

@@ -9,6 +9,7 @@ import pytest
 
 from autodal_mpi import api
 from autodal_mpi.errors import InputError
+from autodal_mpi.storage import runfile
 
 X = np.random.default_rng(0).normal(size=(60, 2))
 MEASURE = """awk -F, 'NR == 1 { print "id,label"; next } { printf "%s,%.2f\\n", $1, 3 + $1 / 7.3 }'"""
@@ -58,3 +59,15 @@ def test_a_function_may_return_a_series(by_id):
     table = api.export("run.h5")
     asked = table["source"] == "oracle"
     assert table["label"][asked].tolist() == truth[asked].tolist()
+
+
+@pytest.mark.parametrize("by_function", [True, False])
+def test_further_columns_are_kept(by_function):
+    def function(asked):
+        return pandas.DataFrame({"label": "a", "steps": asked.rows + 1, "low/high": None}, index=asked.rows)
+
+    command = """awk -F, 'NR == 1 { print "id,x0,label,steps,low/high"; next } { print $1 "," $5 ",a," $1 + 1 "," }'"""
+    api.run(X, "run.h5", budget=6, batch=3, evaluations=1, oracle=function if by_function else command)
+    run = runfile.load("run.h5")
+    expected = [str(row + 1) if row in run.labels.row else "" for row in range(60)]
+    assert run.outputs_at(np.arange(60)) == {"steps": expected}

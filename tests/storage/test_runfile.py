@@ -12,7 +12,7 @@ import pytest
 
 from autodal_mpi.errors import AutodalError, InputError
 from autodal_mpi.settings import Settings
-from autodal_mpi.storage import atomic, hdf5, row_features, runfile
+from autodal_mpi.storage import atomic, hdf5, row_features, runfile, stored_predictions
 from autodal_mpi.storage.columns import Records
 from autodal_mpi.storage.lease import Lease
 from autodal_mpi.storage.run import Audit, DataSource, LastFit, Map, Predictions, Questions, Rows, Run
@@ -20,6 +20,10 @@ from autodal_mpi.storage.run import Audit, DataSource, LastFit, Map, Predictions
 ROWS = 11
 PROBABILITY = np.random.default_rng(0).dirichlet([1, 1], ROWS).astype(np.float32)
 PREDICTIONS = Predictions(PROBABILITY.argmax(1), PROBABILITY, np.arange(ROWS) == 3)
+
+
+def arrays_of(block):
+    return block.classes, block.probability, block.unreached
 
 
 def add_round(run, params, terms):
@@ -52,8 +56,7 @@ def run():
 def lease(tmp_path, run):
     with Lease(tmp_path / "run.h5") as lease:
         blocks = [
-            Predictions(*(part[start : start + 4] for part in vars(PREDICTIONS).values()))
-            for start in range(0, ROWS, 4)
+            Predictions(*(part[start : start + 4] for part in arrays_of(PREDICTIONS))) for start in range(0, ROWS, 4)
         ]
         runfile.save(lease, run, blocks)
         yield lease
@@ -71,13 +74,13 @@ def plain(value):
 
 def read_predictions(path):
     with runfile.Reader(path) as stored:
-        return [np.concatenate(parts) for parts in zip(*map(dataclasses.astuple, stored.predictions()), strict=True)]
+        return [np.concatenate(parts) for parts in zip(*map(arrays_of, stored.predictions()), strict=True)]
 
 
 def test_a_run_comes_back_whole(run, lease, monkeypatch):
-    monkeypatch.setattr(runfile, "BLOCK_CELLS", 12)
+    monkeypatch.setattr(stored_predictions, "BLOCK_CELLS", 12)
     assert plain(runfile.load(lease.path)) == plain(run)
-    for stored, given in zip(read_predictions(lease.path), vars(PREDICTIONS).values(), strict=True):
+    for stored, given in zip(read_predictions(lease.path), arrays_of(PREDICTIONS), strict=True):
         assert np.array_equal(stored, given)
     assert run.predicted.counts == {"猫": sum(PREDICTIONS.classes == 0), "-1": sum(PREDICTIONS.classes == 1)}
 
@@ -90,7 +93,8 @@ def test_a_run_with_nothing_in_it_comes_back(tmp_path):
         add_round(run := dataclasses.replace(run, classes=["a"]), {}, {})
         run.classes = []
         runfile.save(lease, run, [Predictions(np.full(3, -1), np.empty((3, 0)), np.ones(3, bool))])
-    assert read_predictions(lease.path)[0].tolist() == [-1, -1, -1]
+    with runfile.Reader(lease.path) as stored:
+        assert next(stored.predictions()).classes.tolist() == [-1, -1, -1]
 
 
 def test_plain_h5py_finds_the_documented_names(lease):
@@ -164,9 +168,9 @@ def test_damage_anywhere_is_named_or_harmless(run, lease, tmp_path):
 
 def test_other_files_are_refused_by_name(lease, tmp_path):
     with h5py.File(lease.path, "r+") as file:
-        file.attrs["format_version"] = 2
+        file.attrs["format_version"] = 3
         del file["checksums"]
-    with pytest.raises(InputError, match="format version 2, newer than version 1"):
+    with pytest.raises(InputError, match="format version 3, newer than version 2"):
         runfile.load(lease.path)
     h5py.File(tmp_path / "pool.h5", "w").close()
     with pytest.raises(InputError, match="not an autodal run file"):
