@@ -204,6 +204,7 @@ class Run:
     overview: Map = field(default_factory=Map.of)
     audits: list[Audit] = field(default_factory=list)
     truth: dict[str, np.ndarray] = field(default_factory=dict)  # simulate: confusion matrix, curves; by name
+    evidence: dict[str, np.ndarray] = field(default_factory=dict)  # what the stopping rules go by
     model: dict[str, np.ndarray] = field(default_factory=dict)  # the fitted model, as a model file holds it
     predicted: Predicted | None = None  # None: the next save holds no predictions
 

@@ -58,6 +58,7 @@ _TABLES: dict[str, Any] = {
     "overview": Map,
 }
 _FEATURES = {name: f"{name}/features" for name, table in _TABLES.items() if issubclass(table, Rows)}
+_ARRAYS = ("truth", "evidence", "model")
 _PLAIN = ("options", "versions", "created", "finished", "classes_fixed")
 # By whether outcomes are numbers.
 _ONLY_FOR = {False: ("labels/class", "overview/class"), True: ("labels/value", "overview/value", "overview/deviation")}
@@ -243,7 +244,8 @@ def _to_arrays(run: Run) -> dict[str, np.ndarray]:
         "fit/sample_classes": run.sample_classes,
     }
     groups = {name: vars(getattr(run, name)) for name in _TABLES if name in ("labels", "history") or getattr(run, name)}
-    groups |= {"rounds": run.rounds.columns, "search": run.search.columns, "truth": run.truth, "model": run.model}
+    groups |= {"rounds": run.rounds.columns, "search": run.search.columns}
+    groups |= {name: getattr(run, name) for name in _ARRAYS}
     for group, columns in groups.items():
         arrays |= {f"{group}/{'class' if name == 'class_' else name}": values for name, values in columns.items()}
     left_out = {*_ONLY_FOR[not run.numeric], *(f"{table}/feature_source" for table in _FEATURES)}
@@ -267,14 +269,12 @@ def _from_arrays(arrays: dict[str, np.ndarray]) -> Run:
         classes=arrays["classes"].tolist(),
         rounds=Records(group("rounds")),
         search=Records(group("search")),
-        truth=group("truth"),
-        model=group("model"),
         fit=fit and from_fields(LastFit, fit),
         sample_classes=arrays["fit/sample_classes"],
         audits=[from_fields(Audit, audit) for audit in parsed("audits")],
         predicted=campaign["predicted"] and from_fields(Predicted, campaign["predicted"]),
         **{name: campaign[name] for name in _PLAIN if name in campaign},
-        **{name: table(name) for name in _TABLES},
+        **{name: table(name) for name in _TABLES} | {name: group(name) for name in _ARRAYS},
     )
 
 
