@@ -263,6 +263,7 @@ def _from_arrays(arrays: dict[str, np.ndarray]) -> Run:
         return _TABLES[name].of(**{"class_" if key == "class" else key: value for key, value in group(name).items()})
 
     campaign, fit = parsed("campaign"), parsed("fit/state")
+    parts: dict[str, Any] = {name: table(name) for name in _TABLES} | {name: group(name) for name in _ARRAYS}
     return Run(
         settings=from_fields(Settings, parsed("settings")),
         data=from_fields(DataSource, parsed("data")),
@@ -274,7 +275,7 @@ def _from_arrays(arrays: dict[str, np.ndarray]) -> Run:
         audits=[from_fields(Audit, audit) for audit in parsed("audits")],
         predicted=campaign["predicted"] and from_fields(Predicted, campaign["predicted"]),
         **{name: campaign[name] for name in _PLAIN if name in campaign},
-        **{name: table(name) for name in _TABLES} | {name: group(name) for name in _ARRAYS},
+        **parts,
     )
 
 
