@@ -340,7 +340,7 @@ class Model:
         """
         given = Arguments(locals())
         with threads_open():
-            return self._model.write(Progress(quiet), sources_of(new), given.reading(), given.output())
+            return self._model.write(Team(), Progress(quiet), sources_of(new), given.reading(), given.output())
 
 
 @documented(model=_MODEL)

@@ -25,19 +25,23 @@ COMMANDS = {
     "import": "turn data files into a pool file",
     "doctor": "check the installation and the launcher",
 }
-_LEARNING = {"simulate", "run", "answer", "resume"}
+# What the other ranks import while rank 0 starts.
+_PRELOADS = dict.fromkeys(("simulate", "run", "answer", "resume"), ("autodal_mpi.learner.learner",)) | {
+    "export": ("autodal_mpi.commands.export",),
+    "predict": ("autodal_mpi.commands.predict", "autodal_mpi.model.fitted"),
+}
 _NAME_LISTS = {"--classes", "--unknown", "--missing"}
 
 
 def main() -> int:
     words = sys.argv[1:]
-    learns = words and words[0] in _LEARNING and not {"-h", "--help", "--record-only"} & set(words)
+    works = words and not {"-h", "--help", "--record-only"} & set(words)
     if re.search(r"--(member|query|search)[ =][\w.]+:", " ".join(words)):
         sys.path.append(os.getcwd())  # last, so that a file there cannot stand in for a library
     # Numba and scikit-learn leave so many lasting objects that searching them for cycles, while they load and again
     # at exit, takes much of a short command.
     gc.set_threshold(20_000, 100, 1000)
-    status = run_command(lambda: _dispatch(words), preload=["autodal_mpi.learner.learner"] if learns else [])
+    status = run_command(lambda: _dispatch(words), preload=_PRELOADS.get(words[0], []) if works else [])
     gc.collect()  # HDF5 crashes at exit if the remains of a file that failed to open are still about
     gc.freeze()
     return status

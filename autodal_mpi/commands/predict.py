@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,12 +12,15 @@ import numpy as np
 from autodal_mpi.commands.overwriting import check_output
 from autodal_mpi.commands.results import model_of
 from autodal_mpi.commands.source import data_files
-from autodal_mpi.commands.tables import deliver, prediction_table
+from autodal_mpi.commands.tables import Prepare, deliver, prediction_table, spans
 from autodal_mpi.errors import InputError
 from autodal_mpi.job import Job
+from autodal_mpi.parallel.sharing import team_map
+from autodal_mpi.parallel.team import Team
 from autodal_mpi.progress import Progress
 from autodal_mpi.report.summary import class_warnings
 from autodal_mpi.storage import runfile
+from autodal_mpi.storage.inputs import Inputs
 from autodal_mpi.storage.model_file import SavedModel, is_model_file, read_model
 from autodal_mpi.storage.options import DataOptions
 from autodal_mpi.storage.table_writing import NamedColumns
@@ -41,23 +45,33 @@ class OpenModel:
 
         return encode_rows(sources, self.saved.schema, reading, labelled=labelled)
 
-    def write(self, progress: Progress, sources: list[Any], reading: DataOptions, output: Path | None) -> NamedColumns:
+    def write(
+        self, team: Team, progress: Progress, sources: list[Any], reading: DataOptions, output: Path | None
+    ) -> NamedColumns:
         """Predict the rows of `sources` into `output`, or else return the table."""
         if output is not None:
             check_output(output, [*self.origins, *sources])
 
-        def tables() -> Iterator[NamedColumns]:
+        def pieces() -> Iterator[tuple[list[str], Inputs, dict[str, list[str]]]]:
             for new in self.rows(sources, reading):
                 for note in new.notes:
                     progress.line(note)
-                by_model, block = np.full(len(new.ids), "predicted", object), self.fitted.predict(new.inputs)
-                yield prediction_table(self.saved.classes, new.ids, block, by_model, new.kept)
+                for span in spans(len(new.ids), len(self.saved.classes) + len(new.kept)):
+                    yield new.ids[span], new.inputs[span], {name: cells[span] for name, cells in new.kept.items()}
 
-        return deliver(progress, tables(), output, lambda: sum(len(new.ids) for new in self.rows(sources, reading)))
+        def table(prepare: Prepare) -> Iterator[Any]:
+            return team_map(team, partial(_predicted_rows, self.fitted, self.saved.classes, prepare), pieces())
+
+        return deliver(progress, table, output, lambda: sum(len(new.ids) for new in self.rows(sources, reading)))
+
+
+def _predicted_rows(model: "FittedModel", classes: list[str], prepare: Prepare, piece: tuple[Any, ...]) -> Any:
+    ids, inputs, kept = piece
+    return prepare(prediction_table(classes, ids, model.predict(inputs), np.full(len(ids), "predicted", object), kept))
 
 
 def predict(job: Job, sources: list[Any], reading: DataOptions, output: Path | None, moved: list[Any]) -> NamedColumns:
-    return open_model(job, moved).write(job.progress, sources, reading, output)
+    return open_model(job, moved).write(job.team, job.progress, sources, reading, output)
 
 
 def open_model(job: Job, moved: list[Any]) -> OpenModel:

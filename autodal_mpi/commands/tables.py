@@ -1,18 +1,23 @@
 """The table of predictions that `export` and `predict` share, and the delivery of any table to a file or to Python."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from autodal_mpi.commands.overwriting import writing_result
-from autodal_mpi.parallel.signals import check_stop
 from autodal_mpi.progress import Progress
 from autodal_mpi.storage.csv_writing import Cells
 from autodal_mpi.storage.run import Predictions
-from autodal_mpi.storage.table_writing import NamedColumns, table_writer
+from autodal_mpi.storage.table_writing import NamedColumns, joined, row_count, table_writer
+
+Prepare = Callable[[NamedColumns], Any]  # can be pickled, so that a block is prepared on the rank that makes it
+TableSource = Callable[[Prepare], Iterator[Any]]  # gives the prepared blocks of a table, in order
 
 WRITTEN_CELLS = 1 << 19  # at a time: as text they take many times the memory of the numbers
+WRITTEN_ROWS = 4096  # enough for the model to work at full speed
 
 
 def named(columns: Iterable[tuple[str, Cells]]) -> NamedColumns:
@@ -43,26 +48,35 @@ def prediction_table(
     )
 
 
-def deliver(
-    progress: Progress, blocks: Iterable[NamedColumns], output: Path | None, count_rows: Callable[[], int]
-) -> NamedColumns:
-    """Stream the blocks of one table to a file, or else return it whole. A format with a row limit counts first."""
-    written = 0
+def spans(rows: int, width: int) -> Iterator[slice]:
+    """Cut rows of `width` cells into blocks, at least one, in the same way on any number of ranks."""
+    step = min(max(WRITTEN_CELLS // width, 1), WRITTEN_ROWS)
+    return (slice(start, min(start + step, rows)) for start in range(0, max(rows, 1), step))
 
-    def pieces() -> Iterator[NamedColumns]:
-        nonlocal written
-        for block in blocks:
-            rows, step = len(next(iter(block.values()))), max(WRITTEN_CELLS // len(block), 1)
-            for start in range(0, max(rows, 1), step):
-                check_stop()
-                yield {name: cells[start : start + step] for name, cells in block.items()}
-            written += rows
 
+def deliver(progress: Progress, table: TableSource, output: Path | None, count_rows: Callable[[], int]) -> NamedColumns:
+    """Stream a table to a file, or else return it whole. A format with a row limit counts first."""
     if output is None:
-        parts = list(pieces())
-        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    write = table_writer(output, count_rows)
+        return joined(list(table(dict)))
+    writer, written = table_writer(output, count_rows), 0
+
+    def blocks() -> Iterator[Any]:
+        nonlocal written
+        for rows, block in table(partial(_counted, writer.prepare)):
+            written += rows
+            yield block
+
     with writing_result(output) as temporary:
-        write(temporary, pieces())
+        writer.write(temporary, blocks())
     progress.line(f"wrote {written:,} rows to {output}")
     return {}
+
+
+def deliver_whole(progress: Progress, table: NamedColumns, output: Path | None) -> NamedColumns:
+    rows = row_count(table)
+    blocks = ({name: cells[span] for name, cells in table.items()} for span in spans(rows, len(table)))
+    return deliver(progress, lambda prepare: map(prepare, blocks), output, lambda: rows)
+
+
+def _counted(prepare: Prepare, block: NamedColumns) -> tuple[int, Any]:
+    return row_count(block), prepare(block)

@@ -3,7 +3,7 @@
 import hashlib
 import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -56,19 +56,23 @@ def line_marks(run: Run, ids: Sequence[str]) -> list[str]:
     return [mark + id_suffix(id) for id in ids]
 
 
-def export_marks(run: Run, rows: np.ndarray, ids: Sequence[str], estimates: np.ndarray | None = None) -> list[str]:
-    """Where ids are positions, a labelled row's values show whether it still has its place in other data.
+def value_checksums(run: Run, labelled: Rows, first_row: int = 0) -> dict[int, str]:
+    """Where ids are positions, these show whether a labelled row still has its place in other data."""
+    if run.data.schema.get("id"):
+        return {}
+    return dict(zip((labelled.row - first_row).tolist(), checksums(run, labelled), strict=True))
 
-    `estimates`, the exported numbers, later show which were changed by hand.
-    """
-    mark, slots, middles = str(Mark.of(run)), run.labels.find(rows), np.full(len(rows), "", object)
+
+def export_marks(
+    mark: Mark, ids: Sequence[str], values: Mapping[int, str], estimates: np.ndarray | None = None
+) -> list[str]:
+    """`values` are `value_checksums`. `estimates`, the exported numbers, later show which were changed by hand."""
+    start, middles = str(mark), [""] * len(ids)
     if estimates is not None:
-        middles[:] = [f"/estimate-{value}" * bool(value) for value in as_text(estimates)]
-    if not run.data.schema.get("id"):
-        middles[slots >= 0] = [f"/values-{each}" for each in checksums(run, run.labels[slots[slots >= 0]])] + middles[
-            slots >= 0
-        ]
-    return [mark + middle + id_suffix(id) for middle, id in zip(middles, ids, strict=True)]
+        middles = [f"/estimate-{value}" * bool(value) for value in as_text(estimates)]
+    for place, checksum in values.items():
+        middles[place] = f"/values-{checksum}{middles[place]}"
+    return [start + middle + id_suffix(id) for middle, id in zip(middles, ids, strict=True)]
 
 
 def id_suffix(id: str) -> str:

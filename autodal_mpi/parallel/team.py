@@ -33,6 +33,7 @@ _PROCESS_ENDS = b"X"
 
 _leading: ContextVar[bool] = ContextVar("leading", default=False)
 _job_numbers = itertools.count()
+_unanswered: list[Callable[[], object]] = []  # at most one: it gathers the answers to the last call
 
 
 class Team:
@@ -81,27 +82,39 @@ class Team:
             raise ValueError(f"{len(items_by_rank)} items for {self.size} ranks")
         return self._call(function, [(item,) for item in items_by_rank], args)
 
+    def start_others(self, function: Callable[..., T], items: Sequence[Any], *args: Any) -> Callable[[], list[T]]:
+        """Like `each` on ranks 1 and up, but rank 0 goes on. It calls what is returned to wait for their results."""
+        outcomes = self._send(function, [(item,) for item in items], args)
+        return lambda: _values(outcomes())
+
     def _call(self, function: Callable[..., T], own_args: list[tuple[Any, ...]], args: tuple[Any, ...]) -> list[T]:
-        check_stop()
         started = time.perf_counter()
-        results = self._call_all(function, own_args, args)
+        others = self._send(function, own_args[1:], args)
+        results = _values([Outcome.of(lambda: function(self, *own_args[0], *args)), *others()])
         self.shared_seconds += time.perf_counter() - started
         return results
 
-    def _call_all(self, function: Callable[..., T], own_args: list[tuple[Any, ...]], args: tuple[Any, ...]) -> list[T]:
-        if self._channel is None:
-            return [function(self, *own_args[0], *args)]
+    def _send(
+        self, function: Callable[..., Any], own_args: list[tuple[Any, ...]], args: tuple[Any, ...]
+    ) -> Callable[[], list[Outcome]]:
+        check_stop()
+        if (channel := self._channel) is None:
+            return list
         call = pickle.dumps((self._job, function, args), pickle.HIGHEST_PROTOCOL)
-        items = [pickle.dumps(own, pickle.HIGHEST_PROTOCOL) for own in own_args[1:] if own]
-        with _or_abort(self._channel):
-            self._channel.broadcast(_ITEMS_FOLLOW + call if items else call)
-            if items:
-                self._channel.scatter(items)
-            outcomes = [Outcome.of(lambda: function(self, *own_args[0], *args))]
-            outcomes += map(Outcome.unpack, self._channel.gather())
-        if errors := [outcome.error for outcome in outcomes if outcome.error is not None]:
-            raise min(errors, key=lambda error: isinstance(error, Stopped))
-        return [outcome.value for outcome in outcomes]
+        items = [pickle.dumps(own, pickle.HIGHEST_PROTOCOL) for own in own_args if own]
+        _tell(channel, _ITEMS_FOLLOW + call if items else call)
+        if items:
+            with _or_abort(channel):
+                channel.scatter(items)
+
+        @functools.cache
+        def outcomes() -> list[Outcome]:
+            _unanswered.clear()
+            with _or_abort(channel):
+                return list(map(Outcome.unpack, channel.gather()))
+
+        _unanswered.append(outcomes)
+        return outcomes
 
     def _counts(self) -> tuple[int, float]:
         return (self._channel.bytes_exchanged, self._channel.waited_seconds) if self._channel else (0, 0.0)
@@ -123,8 +136,7 @@ def lead(job: Callable[[Team], T], preload: Sequence[str] = ()) -> T:
         outcome = Outcome.of(lambda: job(team))
         _leading.reset(token)
         if channel:
-            with _or_abort(channel):
-                channel.broadcast(_JOB_ENDED + outcome.pack(0))
+            _tell(channel, _JOB_ENDED + outcome.pack(0))
         return outcome.unwrap()
 
 
@@ -142,6 +154,20 @@ def connect() -> Channel | None:
         channel = Channel(mpi)
     atexit.register(_leave, channel)
     return channel
+
+
+def _tell(channel: Channel, message: bytes) -> None:
+    """The others listen only once they have answered the last call."""
+    if _unanswered:
+        _unanswered[0]()
+    with _or_abort(channel):
+        channel.broadcast(message)
+
+
+def _values(outcomes: list[Outcome]) -> list[Any]:
+    if errors := [outcome.error for outcome in outcomes if outcome.error is not None]:
+        raise min(errors, key=lambda error: isinstance(error, Stopped))
+    return [outcome.value for outcome in outcomes]
 
 
 def _serve(channel: Channel, preload: Sequence[str]) -> Outcome:

@@ -1,11 +1,12 @@
 """Streaming a table to Parquet, HDF5, xlsx or CSV. All but CSV hold every cell exactly."""
 
+import io
 import math
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import h5py
 import numpy as np
@@ -21,22 +22,44 @@ SHEET_ROWS = 1_048_575  # below the header
 SHEET_COLUMNS = 16_384
 CELL_CHARACTERS = 32_767
 
+_BLOCKS_IN_ROW_GROUP = 16  # Parquet's readers are slow on small groups
 _EXACT = "Write .parquet or .h5 instead."
 
 
-def table_writer(name: Path, count_rows: Callable[[], int]) -> Callable[[Path, Iterator[NamedColumns]], None]:
-    """The function that writes blocks of rows, at least one, in the format that `name` ends in."""
+class TableWriter(NamedTuple):
+    write: Callable[[Path, Iterator[Any]], None]  # takes the prepared blocks in order, at least one
+    prepare: Callable[[NamedColumns], Any] = dict  # the part of the work that any rank can do, on a block of rows
+
+
+def table_writer(name: Path, count_rows: Callable[[], int]) -> TableWriter:
+    """For the format that `name` ends in."""
     suffix = name.suffix.lower()
     if suffix == ".xlsx" and (rows := count_rows()) > SHEET_ROWS:
         raise InputError(f"cannot write {name}: a sheet holds {SHEET_ROWS:,} rows, and there are {rows:,}. {_EXACT}")
     writers = {".parquet": _parquet, ".pq": _parquet, ".h5": _hdf5, ".hdf5": _hdf5, ".xlsx": _workbook}
-    return writers.get(suffix, _csv)
+    return TableWriter(writers[suffix]) if suffix in writers else TableWriter(_csv, _csv_text)
 
 
-def _csv(path: Path, blocks: Iterator[NamedColumns]) -> None:
-    first = next(blocks)
-    with path.open("w", encoding="utf-8", newline="") as stream:
-        write_csv(stream, list(first), (list(block.values()) for block in chain([first], blocks)))
+def row_count(block: NamedColumns) -> int:
+    return len(next(iter(block.values())))
+
+
+def joined(blocks: list[NamedColumns]) -> NamedColumns:
+    return {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
+
+
+def _csv_text(block: NamedColumns) -> tuple[bytes, bytes]:
+    """The header and the lines."""
+    header, whole = io.StringIO(), io.StringIO()
+    write_csv(header, list(block), [])
+    write_csv(whole, list(block), [list(block.values())])
+    return header.getvalue().encode(), whole.getvalue()[header.tell() :].encode()
+
+
+def _csv(path: Path, blocks: Iterator[tuple[bytes, bytes]]) -> None:
+    with path.open("wb") as stream:
+        stream.writelines(next(blocks))
+        stream.writelines(lines for _, lines in blocks)
 
 
 def _parquet(path: Path, blocks: Iterator[NamedColumns]) -> None:
@@ -48,8 +71,9 @@ def _parquet(path: Path, blocks: Iterator[NamedColumns]) -> None:
         (name, pa.string() if _is_text(cells) else pa.from_numpy_dtype(cells.dtype)) for name, cells in first.items()
     )
     with path.open("wb") as stream, ParquetWriter(stream, schema) as writer:
-        for block in chain([first], blocks):
-            writer.write_table(pa.table(block, schema))
+        blocks = chain([first], blocks)
+        while group := list(islice(blocks, _BLOCKS_IN_ROW_GROUP)):
+            writer.write_table(pa.table(joined(group), schema))
 
 
 def _hdf5(path: Path, blocks: Iterator[NamedColumns]) -> None:

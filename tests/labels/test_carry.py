@@ -8,7 +8,7 @@ from autodal_mpi.errors import InputError
 from autodal_mpi.ingest.importing import import_pool
 from autodal_mpi.labels.answers import record_answers
 from autodal_mpi.labels.carry import carry_labels
-from autodal_mpi.labels.marks import export_marks
+from autodal_mpi.labels.marks import Mark, export_marks, value_checksums
 from autodal_mpi.progress import Progress
 from autodal_mpi.storage import runfile
 from autodal_mpi.storage.lease import Lease
@@ -131,7 +131,8 @@ def test_an_export_carries_by_position_only_while_rows_keep_their_places(pool_of
     points = np.random.default_rng(0).normal(size=(220, 2)).round(3)
     lines, truth = [f"n,{x},{y}" for x, y in points], np.where(points[:, 0] > 0, "cat", "dog")
     old = answered(pool_of(lines[:200]), dict(enumerate(truth[:60].tolist())))
-    marks = export_marks(old, np.arange(200), list(map(str, range(200)))) if marked else [""] * 200
+    values = value_checksums(old, old.labels)
+    marks = export_marks(Mark.of(old), list(map(str, range(200))), values) if marked else [""] * 200
     export = [f"{row},{truth[row]},{'oracle' if row < 60 else 'predicted'},{marks[row]}" for row in range(200)]
     (path := tmp_path / "export.csv").write_text("\n".join(["id,label,source,autodal_pool", *export]))
 
@@ -167,6 +168,7 @@ def test_rows_of_text_are_known_by_their_text(pool_of, saved, tmp_path):
     run = answered(old, {0: "cat", 3: "dog"})
     carry_labels(new := run_on(pool), pool, saved(run))
     assert labels_of(new) == {"39": "cat", "36": "dog"}
-    (tmp_path / "export.csv").write_text(f"id,label,autodal_pool\n0,cat,{export_marks(run, np.arange(1), ['0'])[0]}")
+    (mark,) = export_marks(Mark.of(run), ["0"], value_checksums(run, run.labels[run.labels.row == 0]))
+    (tmp_path / "export.csv").write_text(f"id,label,autodal_pool\n0,cat,{mark}")
     with pytest.raises(InputError, match="another pool"):
         carry_labels(run_on(pool), pool, tmp_path / "export.csv")

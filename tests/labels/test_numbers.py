@@ -13,7 +13,7 @@ from autodal_mpi.ingest.importing import import_pool
 from autodal_mpi.labels.answers import has_unrecorded, record_answers
 from autodal_mpi.labels.audits import score_audits
 from autodal_mpi.labels.carry import carry_labels
-from autodal_mpi.labels.marks import export_marks
+from autodal_mpi.labels.marks import Mark, export_marks, value_checksums
 from autodal_mpi.labels.queries_file import csv_text
 from autodal_mpi.oracles.hidden_numbers import compared, number_figures
 from autodal_mpi.oracles.simulation import Simulation
@@ -93,7 +93,7 @@ def test_the_queries_file_and_an_export_come_back_through_a_spreadsheet(pool, tm
     with pytest.raises(InputError, match="written in the column 'guess'"):
         record_answers(run, write(tmp_path / "run.queries.csv", lines))
 
-    marks = export_marks(run, rows, list("012"), np.array([1 / 3, 2 / 3, 3.2]))
+    marks = export_marks(Mark.of(run), list("012"), value_checksums(run, run.labels), np.array([1 / 3, 2 / 3, 3.2]))
     export = zip("012", ["0.333333333", "0.666666667", "3"], ["predicted"] * 3, marks, strict=True)
     record_answers(run, write(tmp_path / "out.csv", [("id", "label", "source", "autodal_pool"), *export]))
     assert labels_of(run) == {"2": "3"}

@@ -5,12 +5,14 @@ import os
 import signal
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from autodal_mpi.errors import InputError
 from autodal_mpi.parallel import channel
 from autodal_mpi.parallel.launch import find_launch
 from autodal_mpi.parallel.process import run_command
+from autodal_mpi.parallel.sharing import team_map
 from autodal_mpi.parallel.team import lead
 
 
@@ -67,6 +69,35 @@ def uneven_work():
         time.sleep(0.2)
         team.each(burn, [0.1, 0.05, 0.15])
         print(team.critical_seconds - before)
+
+    lead(job)
+
+
+def signed(item):
+    burn(None, 0.004)
+    return 1 / item, os.getpid()
+
+
+def shared_streams():
+    def asking_the_team(team):
+        for item in range(1, 70):
+            yield item + 0 * len(team.everywhere(echo, 0))
+
+    def slowly_read():
+        for item in range(1, 200):
+            burn(None, 0.004)
+            yield item
+
+    def job(team):
+        for count in (*range(6), 23, 24, 25, 100):
+            assert [value for value, _ in team_map(team, signed, range(1, count))] == [1 / n for n in range(1, count)]
+        assert [value for value, _ in team_map(team, signed, asking_the_team(team))] == [1 / n for n in range(1, 70)]
+        for start in (-40, -20, -10, -1):
+            with suppress(ZeroDivisionError):
+                print("no error in", list(team_map(team, signed, range(start, 40))))
+        for items in (range(1, 200), slowly_read()):
+            print(sum(pid == os.getpid() for _, pid in team_map(team, signed, items)) / 199)
+        next(team_map(team, signed, range(1, 200)))  # abandoned while the others are at work
 
     lead(job)
 

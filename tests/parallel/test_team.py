@@ -40,6 +40,12 @@ def test_a_rank_is_sent_its_own_item_and_no_other(python, each_mpi, tmp_path):
     assert received[1] < 1000
 
 
+def test_a_stream_is_shared_in_order_and_rank_0_takes_what_its_reading_leaves_time_for(python):
+    shares = python(SCENARIOS, "shared_streams", ranks=3, env={"AUTODAL_THREADS": "1"}).stdout.split()
+    when_idle, when_reading = map(float, shares)
+    assert when_reading < 0.1 < 0.25 < when_idle < 0.4
+
+
 def test_the_critical_path_sums_the_slowest_rank_of_each_step_and_no_waiting(python):
     assert float(python(SCENARIOS, "uneven_work", ranks=3).stdout) == pytest.approx(0.1 + 0.2 + 0.15, abs=0.04)
 
