@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from autodal_mpi.commands import advancing, source
+from autodal_mpi.commands import compare as comparing
 from autodal_mpi.commands import export as exporting
 from autodal_mpi.commands import predict as predicting
 from autodal_mpi.commands import score as scoring
@@ -40,6 +41,7 @@ __all__ = [
     "Stopped",
     "answer",
     "audit",
+    "compare",
     "export",
     "import_data",
     "inspect",
@@ -63,10 +65,13 @@ def simulate(
     budget: int,
     initial: int | str = 0,
     noise: float = 0.0,
+    test: Data = None,
     batch: int | str | tuple[int, int] | None = None,
     settle: float | None = None,
+    recall: float | None = None,
     classes: NameList | None = None,
     oracle: Literal["self"] | None = None,
+    find: object = None,
     seed: int = Settings.seed,
     method: str = Settings.method,
     metric: str = Settings.metric,
@@ -108,6 +113,54 @@ def simulate(
     return _work(run, given, lambda job: advancing.begin(job, given.start(simulated=True), given.steering()))
 
 
+@documented(data=DATA, output="The page to write.", batch="Rows per round (default a twentieth of the budget).")
+def compare(
+    data: Data,
+    output: FilePath,
+    *,
+    budget: int,
+    vary: Mapping[str, NameList] | None = None,
+    seeds: int = 5,
+    batch: int | None = None,
+    initial: int | str = 0,
+    noise: float = 0.0,
+    find: object = None,
+    method: str = Settings.method,
+    metric: str = Settings.metric,
+    members: Members = None,
+    query: str | Strategy | None = None,
+    search: str | SearchMaker = Settings.search,
+    evaluations: int | str | Sequence[int] | None = None,
+    search_seconds: float | None = None,
+    warm_start: FilePath | Sequence[FilePath] = (),
+    overrides: Mapping[str, object] | None = None,
+    shard_rows: int | None = None,
+    shards: int | None = None,
+    label: str | None = None,
+    features: NameList | None = None,
+    text: NameList | None = None,
+    unknown: NameList | None = None,
+    id: str | None = None,
+    missing: NameList | None = None,
+    no_header: bool = False,
+    decimal: str | None = None,
+    dates: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    memory: int | str | None = None,
+    quiet: bool = False,
+) -> NamedColumns:
+    """Simulate every combination of the varied settings with several seeds. Write a page of curves, and a CSV.
+
+    Ranks share out the simulations. The same call continues a comparison that was stopped.
+
+    Returns:
+        The CSV's columns by name, with a line for each round of each simulation.
+    """
+    given = Arguments(locals())
+    return _work(output, given, lambda job: comparing.compare(job, given, Path(output)))
+
+
 @documented(data=DATA)
 def run(
     data: Data,
@@ -117,11 +170,13 @@ def run(
     labels: FilePath | None = None,
     batch: int | str | tuple[int, int] | None = None,
     settle: float | None = None,
+    recall: float | None = None,
     classes: NameList | None = None,
     oracle: str | OracleFunction | None = None,
     oracle_jobs: int | None = None,
     oracle_timeout: float | None = None,
     refill: bool | None = None,
+    find: object = None,
     seed: int = Settings.seed,
     method: str = Settings.method,
     metric: str = Settings.metric,
@@ -171,6 +226,7 @@ def answer(
     budget: int | None = None,
     batch: int | str | tuple[int, int] | None = None,
     settle: float | None = None,
+    recall: float | None = None,
     classes: NameList | None = None,
     oracle: str | OracleFunction | None = None,
     oracle_jobs: int | None = None,
@@ -202,6 +258,7 @@ def resume(
     budget: int | None = None,
     batch: int | str | tuple[int, int] | None = None,
     settle: float | None = None,
+    recall: float | None = None,
     classes: NameList | None = None,
     oracle: str | OracleFunction | None = None,
     oracle_jobs: int | None = None,
@@ -232,6 +289,7 @@ def audit(
     per_class: bool = False,
     batch: int | str | tuple[int, int] | None = None,
     settle: float | None = None,
+    recall: float | None = None,
     classes: NameList | None = None,
     oracle: str | OracleFunction | None = None,
     oracle_jobs: int | None = None,

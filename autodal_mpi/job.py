@@ -1,6 +1,6 @@
 """What one command works with and the run file does not keep."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -33,6 +33,7 @@ class Job:
     memory: int | None  # bytes per rank
     function: OracleFunction | None
     plugins: Plugins
+    test: Sequence[Any] = ()  # the sources of `simulate --test`
 
     def asks_person(self, plan: Plan) -> bool:
         return not (plan.simulated or plan.oracle or self.function)

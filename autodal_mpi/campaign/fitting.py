@@ -17,6 +17,7 @@ from autodal_mpi.storage.run import Run
 
 if TYPE_CHECKING:
     from autodal_mpi.learner.learner import Learner
+    from autodal_mpi.model.fitted import FittedModel
 
 _RANKS_LISTED = 32
 _SHARDS_LISTED = 12
@@ -66,6 +67,11 @@ class Fitter:
         from autodal_mpi.oracles.truth import confusion
 
         return confusion(self.learner, self._pool)
+
+    def model(self) -> "FittedModel | None":
+        """The last fit, ready to predict; nothing while there is no label."""
+        fitted = self.learner.model()
+        return fitted and fitted.with_members(self._job.plugins.own_members(self._run.settings))
 
     def arrays(self) -> dict[str, np.ndarray]:
         """The last fit as `Run.model` holds it; nothing while there is no label."""

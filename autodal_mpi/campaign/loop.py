@@ -7,16 +7,21 @@ import platform
 import sys
 import time
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 
 from autodal_mpi.campaign.asking import Oracles
 from autodal_mpi.campaign.auditing import start_audit
+from autodal_mpi.campaign.drift import drift_figures
 from autodal_mpi.campaign.fitting import Fitter
+from autodal_mpi.campaign.sampling import draw_rows, has_run_dry
 from autodal_mpi.campaign.stopping import reason_to_stop
+from autodal_mpi.campaign.testing import HeldOutRows
 from autodal_mpi.errors import InputError, Stopped
 from autodal_mpi.job import Job
 from autodal_mpi.labels import queries_file
+from autodal_mpi.report.recall import found_rows
 from autodal_mpi.storage import runfile
 from autodal_mpi.storage.lease import Lease
 from autodal_mpi.storage.plan import SELF, Plan
@@ -35,6 +40,11 @@ class Campaign:
         self.fitter = Fitter(job, run, pool)
         self._by_person = job.asks_person(self.plan)
         self._saved = time.monotonic()
+
+    @cached_property
+    def _test(self) -> HeldOutRows | None:
+        sources = self.job.test or self.plan.test
+        return HeldOutRows(self.run, self.pool, sources) if sources else None
 
     def advance(self) -> None:
         """Run rounds until the run is done or waits for a person, then store its predictions."""
@@ -111,6 +121,11 @@ class Campaign:
             figures["moved"] = np.nan  # there were no predictions before
         if self.oracles.simulation:
             figures |= self.oracles.simulation.figures(self.fitter.confusion())
+        figures |= drift_figures(run, fit.sample_classes)
+        if run.settings.find is not None:
+            figures |= {"found": len(found_rows(run)), "asked": run.spent}
+        if self._test and (model := self.fitter.model()):
+            figures |= self._test.figures(model)
         last = LastFit(len(run.history), fit.best, before, vars(fit.state))
         run.add_round(last, figures, fit.evaluations, fit.sample_classes)
         loaded = {name: sys.modules[name].__version__ for name in _LIBRARIES if name in sys.modules}
@@ -129,6 +144,8 @@ class Campaign:
         blank = earlier[(run.history.find(earlier.row) < 0) & (earlier.source == "oracle")][: 0 if own else high]
         if len(blank) >= low:
             return blank
+        if self.plan.recall and not len(blank) and has_run_dry(run, self.plan.recall):
+            return Questions.in_pool(self.pool, draw_rows(run, high), round=len(run.rounds) - 1, source="oracle")
         batch = self.fitter.learner.select(low - len(blank), high - len(blank), np.union1d(run.excluded, blank.row))
         assert len(batch.rows), "rows are left, but the learner selected none"
         return blank + Questions.in_pool(
@@ -200,6 +217,10 @@ def _round_line(run: Run) -> str:
         parts.append("only one class so far")
     if len(run.labels) and "error" in entry:
         parts.append(f"error {entry['error']:.2%}")
+    if "test_accuracy" in entry:
+        parts.append(f"test accuracy {entry['test_accuracy']:.2%}")
+    if "found" in entry:
+        parts.append(f"{entry['found']:,} found")
     if "moved" in entry:
         parts.append(f"{entry['moved']:.1%} of predictions moved")
     parts.append(f"{entry['seconds']:.2f} s")

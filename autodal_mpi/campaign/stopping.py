@@ -2,26 +2,31 @@
 
 import numpy as np
 
+from autodal_mpi.report.recall import Draws
 from autodal_mpi.storage.plan import Plan
 from autodal_mpi.storage.run import Run
 
-# Tiny batches move little, and a single class cannot move at all, so neither is enough to go by.
-SETTLED_ROUNDS = 3
-SETTLED_LABELS = 30
+# A class with fewer labels is hardly predicted at all, so that its predictions lie still says nothing. The run goes
+# on until it has this many times the labels that it had when it last met that class.
+FEW_LABELS = 10
+PATIENCE = 4
 
 
 def reason_to_stop(plan: Plan, run: Run) -> str:
     """Why the run should ask no more; empty while it should go on."""
+    if plan.recall and (draws := Draws.of(run)).rule_out(draws.too_many_unfound(plan.recall)):
+        return f"with 95% confidence, at least {100 * plan.recall:g}% of the {run.settings.find!r} rows are found"
     if not plan.room(run):
         spent = plan.budget is not None and run.spent >= plan.budget
         return "the budget is spent" if spent else "no row is left to ask about"
-    return "the predictions have settled" if plan.settle is not None and _settled(run, plan.settle) else ""
+    return "the predictions have settled" if plan.settle and _settled(run, plan.settle) else ""
 
 
 def _settled(run: Run, share: float) -> bool:
-    if len(run.rounds) <= SETTLED_ROUNDS:
+    if "drift" not in run.rounds or not run.rounds["drift"][-1] < share:
         return False
-    calm = (run.rounds["moved"] < share) & (run.rounds["classes"] > 1)
-    calm[0] = False
-    labels = run.rounds["labels"][np.flatnonzero(~calm)[-1] :]
-    return bool(np.count_nonzero(np.diff(labels) > 0) >= SETTLED_ROUNDS and labels[-1] - labels[0] >= SETTLED_LABELS)
+    if run.numeric:
+        return True
+    counts = run.class_counts
+    last_met = np.flatnonzero(counts[run.labels.class_] < FEW_LABELS).max(initial=-1) + 1
+    return bool(np.count_nonzero(counts) > 1 and len(run.labels) >= PATIENCE * last_met)

@@ -13,6 +13,7 @@ from autodal_mpi.parallel.process import run_command
 
 COMMANDS = {
     "simulate": "replay a campaign on data whose labels are all known",
+    "compare": "simulate several settings with several seeds, and draw their curves",
     "run": "start labelling data, with a person or a program as the oracle",
     "answer": "record answers, then do the next round",
     "resume": "continue a run, or raise its budget",
@@ -26,7 +27,7 @@ COMMANDS = {
     "doctor": "check the installation and the launcher",
 }
 # What the other ranks import while rank 0 starts.
-_PRELOADS = dict.fromkeys(("simulate", "run", "answer", "resume"), ("autodal_mpi.learner.learner",)) | {
+_PRELOADS = dict.fromkeys(("simulate", "compare", "run", "answer", "resume"), ("autodal_mpi.learner.learner",)) | {
     "export": ("autodal_mpi.commands.export",),
     "predict": ("autodal_mpi.commands.predict", "autodal_mpi.model.fitted"),
 }

@@ -33,7 +33,7 @@ _READING: dict[str, dict[str, Any]] = {
 def add_option(group: Any, *flags: str, installed: Catalogue | None = None, **settings: Any) -> None:
     """Add an argument to a parser or a group, with the help that its keyword has in the Python API."""
     action = group.add_argument(*flags, **settings)
-    repeats = "; may be repeated" if settings.get("action") in ("append", _Set) else ""
+    repeats = "; may be repeated" if settings.get("action") in ("append", Assignments) else ""
     others = [name for name in installed.names() if name not in installed.built_in] if installed else []
     text = HELP[action.dest] + repeats + f"; installed packages add {', '.join(others)}" * bool(others)
     action.help = text.replace("%", "%%")
@@ -68,6 +68,7 @@ def add_steering(parser: ArgumentParser, budget_required: bool = False) -> None:
     add("--budget", type=int, required=budget_required, metavar="N")
     add("--batch", metavar="H|LO:HI")
     add("--settle", type=float, metavar="SHARE")
+    add("--recall", type=float, metavar="SHARE")
     add("--classes", **NAMES)
 
 
@@ -79,10 +80,16 @@ def add_oracle(parser: ArgumentParser) -> None:
     add("--refill", action=argparse.BooleanOptionalAction)
 
 
-def add_learning(parser: ArgumentParser) -> None:
+def add_goals(parser: ArgumentParser) -> None:
+    add = partial(add_option, parser.add_argument_group("the goal (fixed for the life of a run)"))
+    add("--find", metavar="CLASS")
+
+
+def add_learning(parser: ArgumentParser, seeded: bool = True) -> None:
     group = parser.add_argument_group("learning (fixed for the life of a run)")
     add = partial(add_option, group)
-    add("--seed", type=int, metavar="S")
+    if seeded:
+        add("--seed", type=int, metavar="S")
     add("--method", metavar="auto|paper")
     add("--metric", metavar="error|balanced")
     add_member(group)
@@ -91,7 +98,7 @@ def add_learning(parser: ArgumentParser) -> None:
     add("--evaluations", metavar="N[,N...]")
     add("--search-seconds", type=float, metavar="SECONDS")
     add("--warm-start", action="append", metavar="RUN.h5|builtin")
-    add("--set", action=_Set, dest="overrides", metavar="NAME=VALUE")
+    add("--set", action=Assignments, dest="overrides", metavar="NAME=VALUE")
     shards = group.add_mutually_exclusive_group()
     add_option(shards, "--shard-rows", type=int, metavar="N")
     add_option(shards, "--shards", type=int, metavar="M")
@@ -126,9 +133,9 @@ def add_quiet(parser: ArgumentParser) -> None:
     add_option(parser, "-q", "--quiet", action="store_true")
 
 
-class _Set(argparse.Action):
+class Assignments(argparse.Action):
     def __call__(self, parser: ArgumentParser, namespace: argparse.Namespace, text: Any, flag: Any = None) -> None:
         name, _, value = map(str.strip, text.partition("="))
         if not name or not value:
-            parser.error(f"--set takes NAME=VALUE, NAME=LO:HI or NAME=A,B, not {text!r}")
-        namespace.overrides = {**getattr(namespace, "overrides", {}), name: value}
+            parser.error(f"{flag} takes NAME=VALUE or NAME=A,B, not {text!r}")
+        setattr(namespace, self.dest, {**getattr(namespace, self.dest, {}), name: value})

@@ -17,6 +17,7 @@ def add_options(parser: ArgumentParser) -> None:
     options.add_option(parser, "--labels", metavar="OLD.h5|FILE.csv")
     options.add_steering(parser)
     options.add_oracle(parser)
+    options.add_goals(parser)
     options.add_learning(parser)
     options.add_reading(parser)
     options.add_working(parser, moved=False)

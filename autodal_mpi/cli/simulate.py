@@ -16,6 +16,8 @@ def add_options(parser: ArgumentParser) -> None:
     options.add_option(group, "--initial", metavar="N|P%")
     options.add_option(group, "--noise", type=float, metavar="SHARE")
     group.add_argument("--oracle", choices=["self"], metavar="self", help="take the model's own guesses as the answers")
+    options.add_option(parser, "--test", action="append", metavar="FILE")
+    options.add_goals(parser)
     options.add_learning(parser)
     options.add_reading(parser)
     options.add_working(parser, moved=False)

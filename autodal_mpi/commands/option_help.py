@@ -24,7 +24,11 @@ HELP = {
     "budget": "rows that the run may ask about, in all",
     "batch": "rows per round, or a range to choose in (default 100 for a person, else 1:30, or 1% to 5% of a budget "
     "above 600)",
-    "settle": "stop once less than this share of predictions moves per round",
+    "settle": "stop once less than this share of a class's predictions has changed over the last quarter of the labels",
+    "recall": "when finding a class, stop once this share of its rows is found, with 95% confidence",
+    "test": "labelled rows outside the pool, on which each round is scored",
+    "vary": "an option or a hyperparameter, and the values to compare, as in query=cover,margin,random",
+    "seeds": "how many times to simulate each combination (default 5)",
     "classes": "accept only these classes, such as N,S,V; more can be added later",
     "initial": "random labels given at the start, outside the budget: a number, or a share such as 1% (default none)",
     "noise": "the share of answers that name a random other class",
@@ -35,6 +39,7 @@ HELP = {
     "refill": "with several oracle jobs, give each worker a new row as it frees, and refit meanwhile; the rows picked "
     "then depend on timing",
     # Learning
+    "find": "look for the rows of this class, instead of labelling all rows well",
     "seed": "decides every random choice (default 0)",
     "method": "auto, or paper for the published algorithm as written (default auto)",
     "metric": "error, or balanced to give rare classes equal weight (default error)",
@@ -76,6 +81,8 @@ _IN_PYTHON = {
     "members": "Or the estimator or its class, a list of them, or {name: estimator}.",
     "query": "Or a `Strategy`. One of your own has to be passed again to continue.",
     "search": "Or a function that makes a search. One of your own has to be passed again to continue.",
+    "vary": "Give {name: values}.",
+    "test": "It takes what `data` does.",
     "overrides": "Give {name: value}, where a tuple is a range and a list is choices.",
     **dict.fromkeys(("classes", "keep", "features", "text", "unknown", "missing"), _NAMES),
 }

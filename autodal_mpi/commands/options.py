@@ -30,6 +30,7 @@ class Steering:
     budget: int | None
     batch: tuple[int, int] | None
     settle: float | None
+    recall: float | None
     oracle: str | None  # a command, or SELF
     oracle_jobs: int | None
     oracle_timeout: float | None

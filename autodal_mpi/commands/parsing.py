@@ -30,6 +30,12 @@ Data = Any  # a path, a list of paths, an array, (X, y), {"X": ..., "y": ...} or
 Members = Any  # an estimator, its class or package.module:name; a list of those; or {name: one of those}
 T = TypeVar("T")
 
+# The options that `compare` can vary, and how each value is read from text.
+VARIABLE: dict[str, Callable[[Any], Any]] = {
+    **dict.fromkeys(("query", "search", "method", "metric", "evaluations", "initial", "batch"), str),
+    **dict.fromkeys(("seed", "shards", "shard_rows"), int),
+    "noise": float,
+}
 NAME_LISTS = ("features", "keep", "text", "unknown", "missing", "classes")
 
 
@@ -44,11 +50,41 @@ class Arguments:
         given = {name: value for name, value in self._values.items() if value is not None}
         return given | {name: names_of(given[name]) for name in NAME_LISTS if name in given}
 
+    def changed(self, changes: Mapping[str, Any]) -> "Arguments":
+        """With some values replaced. A name that is no option's is a hyperparameter's."""
+        options = {name: value for name, value in changes.items() if name in VARIABLE}
+        overrides = {**self._given.get("overrides", {}), **{name: changes[name] for name in changes.keys() - options}}
+        try:
+            options = {name: VARIABLE[name](value) for name, value in options.items()}
+        except ValueError as error:
+            raise InputError(f"--vary: {error}") from None
+        return Arguments(self._given | options | {"overrides": dict(sorted(overrides.items()))})
+
+    def varied(self) -> dict[str, list[str]]:
+        varied = {name.replace("-", "_"): names_of(values) for name, values in self._given.get("vary", {}).items()}
+        for name, values in varied.items():
+            if not values or name == "seed":
+                raise InputError("--vary takes an option or a hyperparameter and its values; for seeds, use --seeds N")
+        return {name: list(dict.fromkeys(values)) for name, values in varied.items()}
+
+    def seeds(self) -> int:
+        if (seeds := self._whole("seeds") or 0) < 1:
+            raise InputError("--seeds must be at least 1")
+        return seeds
+
     def job(self, team: Team, run: FilePath) -> Job:
         oracle, progress = self._given.get("oracle"), Progress(quiet=self._given.get("quiet", False))
         function = oracle if callable(oracle) else None
         files = RunFiles(Path(run), self._plugin_options())
-        return Job(team, files, progress, self._parsed("memory", size_of), function, self._plugins)
+        return Job(
+            team,
+            files,
+            progress,
+            self._parsed("memory", size_of),
+            function,
+            self.plugins,
+            self._parsed("test", sources_of) or (),
+        )
 
     def data(self) -> list[Any]:
         return self._parsed("data", sources_of) or []
@@ -68,6 +104,7 @@ class Arguments:
             budget=self._whole("budget"),
             batch=self._parsed("batch", _batch),
             settle=self._parsed("settle", float),
+            recall=self._parsed("recall", float),
             oracle=None if callable(oracle) else oracle,
             oracle_jobs=self._whole("oracle_jobs"),
             oracle_timeout=self._parsed("oracle_timeout", float),
@@ -80,7 +117,7 @@ class Arguments:
         return DataOptions(**self._fields_of(DataOptions))
 
     @cached_property
-    def _plugins(self) -> Plugins:
+    def plugins(self) -> Plugins:
         return Plugins.of(*map(self._given.get, ("members", "query", "search", "sampler")))
 
     def _plugin_options(self) -> tuple[str, ...]:
@@ -91,8 +128,9 @@ class Arguments:
         return tuple(word for flag, path in named if isinstance(path, str) and ":" in path for word in (flag, path))
 
     def _settings(self) -> Settings:
-        given = self._fields_of(Settings) | self._plugins.stored()
+        given = self._fields_of(Settings) | self.plugins.stored()
         given |= {name: self._whole(name) for name in ("seed", "shard_rows", "shards") if name in given}
+        given["find"] = self._parsed("find", lambda name: str(name).strip())
         given["evaluations"] = self._parsed("evaluations", _evaluations)
         given["overrides"] = {name: _range_text(value) for name, value in given.get("overrides", {}).items()}
         if not given.get("search_seconds", 1) > 0:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from autodal_mpi.campaign.stopping import reason_to_stop
+from autodal_mpi.campaign.testing import HeldOutRows
 from autodal_mpi.commands import source
 from autodal_mpi.commands.options import Start, Steering
 from autodal_mpi.commands.overwriting import is_run_file, paths_among, refuse_inputs
@@ -21,11 +22,13 @@ from autodal_mpi.labels.queries_file import refuse_unrecorded
 from autodal_mpi.oracles.simulation import Simulation
 from autodal_mpi.settings import Settings
 from autodal_mpi.storage import runfile
+from autodal_mpi.storage.class_names import known_classes
 from autodal_mpi.storage.lease import Lease
 from autodal_mpi.storage.options import DataOptions
 from autodal_mpi.storage.plan import SELF, Plan
 from autodal_mpi.storage.pool import Pool
 from autodal_mpi.storage.run import Rows, Run
+from autodal_mpi.storage.text import listed
 
 _AFRESH = "Choose another -o, or add --force to set it aside and start afresh."
 
@@ -69,8 +72,12 @@ def start(job: Job, lease: Lease, asked: Start, steering: Steering) -> tuple[Run
         # Unlike `resume`, this command never starts a program that it does not name.
         Plan.of(run).without_oracle().store(run)
     steer(job, run, steering)
+    Plan.of(run).changed(test=tuple(map(os.path.abspath, paths_among(job.test)))).store(run)
     if is_new:
         _give_labels(run, pool)
+        _check_sought(run, pool)
+        if job.test:
+            HeldOutRows(run, pool, job.test)
     if asked.labels:
         job.say(*carry_labels(run, pool, asked.labels))
     check_own_labels(run)
@@ -86,6 +93,8 @@ def steer(job: Job, run: Run, steering: Steering) -> None:
         raise InputError("a simulation answers from its own labels, and takes no oracle function")
     if job.function and plan.budget is None:
         raise InputError("an oracle function needs a budget, or it would label every row")
+    if plan.recall and run.settings.find is None:
+        raise InputError("--recall needs a run that was started with --find CLASS")
     plan.store(run)
     if steering.classes is not None:
         declare_classes(run, steering.classes)
@@ -159,6 +168,13 @@ def _give_labels(run: Run, pool: Pool) -> None:
     if len(rows):
         names = np.array(data_classes(run, pool), object)[codes]
         run.record(Rows.in_pool(pool, rows, source="given"), names, this_user(), "in the data")
+
+
+def _check_sought(run: Run, pool: Pool) -> None:
+    """Where all classes are known from the start, a misspelt `--find` would search for ever."""
+    classes = data_classes(run, pool) if Plan.of(run).simulated else run.classes if run.classes_fixed else None
+    if run.settings.find is not None and classes and known_classes([run.settings.find], classes)[0] not in classes:
+        raise InputError(f"--find {run.settings.find} is none of the classes, which are {listed(sorted(set(classes)))}")
 
 
 def _make_way(job: Job, lease: Lease, run: Run) -> None:

@@ -70,6 +70,11 @@ class Chart:
                 tag("path", d="".join(f"M{at}h0" for at in written.split()), stroke=stroke, class_="mark")
             )
 
+    def band(self, x: np.ndarray, low: np.ndarray, high: np.ndarray, fill: str) -> None:
+        outline = _pixels(self._x(np.r_[x, x[::-1]]), self._y(np.r_[low, high[::-1]]), 1)
+        written = " ".join(f"{across:g},{down:g}" for across, down in outline.tolist())
+        self._parts.append(tag("polygon", points=written, fill=fill, opacity=0.15))
+
     def dots(self, x: np.ndarray, y: np.ndarray, stroke: str) -> None:
         self._parts.append(dots(self._x(x), self._y(y), stroke=stroke, stroke_width=4, opacity=0.45))
 

@@ -17,7 +17,9 @@ def findings(summary: Summary) -> Markup | None:
 
 
 def _points(summary: Summary) -> Iterator[list[str]]:
+    yield from _sentences(wording.finding(summary))
     yield _quality(summary)
+    yield from _sentences(wording.tested(summary) + wording.outlook(summary))
     if summary["weakest"]:
         yield [f"The weakest class is {wording.weakest(summary['weakest'])}."]
     yield from ([f"Rows are compared by {text}."] for text in wording.features(summary["best"]))
@@ -34,6 +36,10 @@ def _points(summary: Summary) -> Iterator[list[str]]:
                 ".",
             ]
         )
+
+
+def _sentences(lines: list[str]) -> Iterator[list[str]]:
+    return ([f"{line[0].upper()}{line[1:]}."] for line in lines)
 
 
 def _quality(summary: Summary) -> list[str]:

@@ -9,7 +9,11 @@ from autodal_mpi.report.summary import Summary, moved
 from autodal_mpi.report.widgets import bar, card, legend, name, nothing, table
 from autodal_mpi.storage.run import Run
 
-CURVES = {"error": ("True error on all rows", colour(0)), "moved": ("Predictions changed by the round", colour(1))}
+CURVES = {
+    "error": ("True error on all rows", colour(0)),
+    "test": ("Error on the test rows", colour(4)),
+    "moved": ("Predictions changed by the round", colour(1)),
+}
 
 
 def learning_curve(run: Run, summary: Summary) -> Markup:
@@ -18,7 +22,11 @@ def learning_curve(run: Run, summary: Summary) -> Markup:
         note = "Measured against the hidden true labels after each round."
     labels = run.rounds["labels"]
     # With no label every prediction is wrong, which would flatten the rest of the curve.
-    curves = {"error": np.where(labels > 0, run.rounds.columns.get("error", np.nan), np.nan), "moved": moved(run)}
+    curves = {
+        "error": np.where(labels > 0, run.rounds.columns.get("error", np.nan), np.nan),
+        "test": 1 - run.rounds.columns.get("test_accuracy", np.full(len(labels), np.nan)),
+        "moved": moved(run),
+    }
     curves = {key: shares for key, shares in curves.items() if np.isfinite(shares).any()}
     audits = [audit for audit in summary["audits"] if audit["accuracy"] is not None]
     if not curves and not audits:
@@ -31,6 +39,16 @@ def learning_curve(run: Run, summary: Summary) -> Markup:
         chart.interval(labels[audit["round"]], 1 - audit["accuracy"], 1 - audit["high"], 1 - audit["low"], colour(2))
     entries = [CURVES[key] for key in curves] + [("Audited error, 95% interval", colour(2))] * bool(audits)
     return card("Learning curve", note, chart.svg(), legend(name(*entry) for entry in entries))
+
+
+def found_so_far(run: Run) -> Markup | None:
+    if "found" not in run.rounds or not run.rounds["asked"].any():
+        return None
+    asked, found = run.rounds["asked"], run.rounds["found"]
+    chart = Chart(ticks(0, asked.max(), whole=True), ticks(0, found.max(), whole=True), "rows asked about", "found")
+    chart.line(asked, found, colour(0))
+    note = "A flat end shows that the model has run out of likely rows, not that none remains."
+    return card("Found", note, chart.svg(), legend([name(str(run.settings.find), colour(0))]))
 
 
 def search_history(run: Run) -> Markup:

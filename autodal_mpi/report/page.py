@@ -27,6 +27,7 @@ def report_page(path: str | Path) -> str:
     names = in_reading_order({*run.classes, *truth.get("classes", ())})
     colours = {name: colour(index) for index, name in enumerate(names)}
     cards = [
+        learning_cards.found_so_far(run),
         learning_cards.learning_curve(run, summary),
         label_cards.overview(run, colours),
         *(truth_cards.cards(truth, colours) if truth else []),

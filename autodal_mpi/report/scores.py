@@ -6,26 +6,33 @@ from typing import Any
 
 import numpy as np
 
+from autodal_mpi.errors import InputError
 from autodal_mpi.report.summary import in_reading_order
 from autodal_mpi.report.text import sections_text
 from autodal_mpi.report.wording import count, percent
+from autodal_mpi.storage.class_names import KnownClasses, LabelOrigin, read_labels
+from autodal_mpi.storage.run import Predictions
+from autodal_mpi.storage.text import listed
 
 Score = dict[str, Any]
 Confusion = Counter[tuple[str, str]]  # rows by true and predicted class
 
 CONFIDENCE_BINS = 10
 MOST_LINES = 100
+NO_LABELS = "no row has a label to score against. If they are in another column, name it with --label"
 
 
 class Scorer:
     """Labels are counted as they are spelt, since what a spelling means can depend on all the others."""
 
-    def __init__(self) -> None:
+    def __init__(self, classes: Sequence[str]) -> None:
+        self._classes = np.array(classes, object)
         self.spellings: Counter[str] = Counter()
         self._rows: Counter[tuple[str, str, str, int]] = Counter()  # by group, spelling, prediction and confidence bin
         self._confidence: dict[tuple[str, int], float] = defaultdict(float)  # summed, by spelling and bin
 
-    def add(self, labels: list[str], predicted: list[str], confidence: np.ndarray, groups: list[str]) -> None:
+    def add(self, labels: list[str], block: Predictions, groups: list[str]) -> None:
+        predicted, confidence = self._classes[block.classes], block.probability[np.arange(len(block)), block.classes]
         bins = np.searchsorted(np.linspace(0, 1, CONFIDENCE_BINS + 1)[1:-1], confidence).tolist()
         self.spellings.update(labels)
         self._rows.update(zip(groups, labels, predicted, bins, strict=True))
@@ -51,6 +58,18 @@ class Scorer:
             "by": by,
             "groups": [{"name": name, **_figures(groups[name])} for name in in_reading_order(groups) if by],
         }
+
+
+def label_meanings(spellings: Counter[str], classes: Sequence[str], unknown: Sequence[str] | None) -> dict[str, str]:
+    """The class that each spelling means, by the rules for the pool's labels. Refuses labels that cannot be scored."""
+    known = KnownClasses(dict.fromkeys(classes, 1), declared=True, unknown=unknown)
+    meanings = read_labels(spellings, known, LabelOrigin(spellings.total()), lambda _: "the labels")
+    found = sorted(set(meanings.values()) - {""})
+    if not found:
+        raise InputError(NO_LABELS)
+    if set(found).isdisjoint(classes):
+        raise InputError(f"none of the labels, {listed(found)}, is among the model's classes, {listed(classes)}")
+    return meanings
 
 
 def _calibration(sizes: np.ndarray, confidence: np.ndarray, right: np.ndarray) -> Score:

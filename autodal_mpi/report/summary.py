@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from autodal_mpi.report.forecast import forecast
+from autodal_mpi.report.recall import Draws
 from autodal_mpi.report.weakest import weakest_class
 from autodal_mpi.search.importance import importances
 from autodal_mpi.storage import lease, runfile
@@ -53,6 +55,10 @@ def summary_of(run: Run, path: str | Path) -> Summary:
         "unreached": run.predicted.unreached if run.predicted else None,
         "moved": [share for share in moved(run)[-RECENT_ROUNDS:].tolist() if not math.isnan(share)],
         "truth": _truth(run),
+        "test": _last(run, "test_") or None,
+        "finding": _finding(run),
+        "drift": _last(run, "").get("drift"),
+        "forecast": forecast(run),
         "weakest": weakest_class(run),
         "audits": [{"round": each.round, "per_class": each.per_class, **each.result} for each in run.audits],
         "doubted": doubted(run),
@@ -135,9 +141,30 @@ def _classes(run: Run) -> list[dict[str, Any]]:
     ]
 
 
+def _last(run: Run, prefix: str) -> dict[str, Any]:
+    """The last round's figures whose names start so."""
+    entry = run.rounds.entry(-1) if len(run.rounds) else {}
+    return {name.removeprefix(prefix): value for name, value in entry.items() if name.startswith(prefix)}
+
+
+def _finding(run: Run) -> dict[str, Any] | None:
+    if run.settings.find is None:
+        return None
+    draws = Draws.of(run)
+    unfound = draws.most_unfound()
+    recall = draws.found / (draws.found + unfound) if unfound else 1.0
+    return {
+        "class": run.settings.find,
+        "found": draws.found,
+        "drawn": len(draws.hit),
+        "most_unfound": unfound,
+        "least_recall": recall,
+    }
+
+
 def _truth(run: Run) -> dict[str, Any] | None:
     """Only what was measured against hidden true labels. A held-out loss says little about the pool."""
-    last = run.rounds.entry(-1) if len(run.rounds) else {}
+    last = _last(run, "")
     return {name: last.get(name) for name in ("error", "accuracy", "balanced_accuracy")} if "error" in last else None
 
 

@@ -119,3 +119,29 @@ def weakest(found: dict[str, Any]) -> str:
         f"{found['name']!r}: the model gets {found['right']:,} right of its {found['rows']:,} {rows}, "
         f"and most often takes it for {found['taken_for']!r}"
     )
+
+
+def finding(summary: Summary) -> list[str]:
+    if not (found := summary["finding"]):
+        return []
+    text = f"{count(found['found'], 'row')} of {found['class']!r} found, with {summary['spent']:,} asked about"
+    if found["most_unfound"] and not found["drawn"]:
+        return [text, "only random draws can tell how many remain; --recall 0.95 makes them once the finds dry up"]
+    recall = f"{math.floor(1000 * found['least_recall']) / 10:g}%"
+    return [text, f"with 95% confidence at most {found['most_unfound']:,} remain, a recall of at least {recall}"]
+
+
+def outlook(summary: Summary) -> list[str]:
+    """Whether more labels would help."""
+    if not (ahead := summary["forecast"]):
+        return []
+    gain, low, high = (f"{100 * ahead[key]:.2g}" for key in ("gain", "low", "high"))
+    return [
+        f"doubling the labels to {ahead['labels']:,} should lower the error by about {gain} points ({low} to {high})"
+    ]
+
+
+def tested(summary: Summary) -> list[str]:
+    figures = (summary["test"] or {}).items()
+    parts = [f"{percent(share)} {name.replace('_', ' ')}" for name, share in figures]
+    return [f"{' and '.join(parts)} on the test rows"] if parts else []

@@ -27,6 +27,8 @@ class Plan:
     budget: int | None = None
     batch: tuple[int, int] | None = None
     settle: float | None = None
+    recall: float | None = None
+    test: tuple[str, ...] = ()  # labelled files on which a simulation scores each round
     oracle: str | None = None  # a command, or SELF. None: a person, a Python function or the hidden labels
     oracle_jobs: int | None = None
     oracle_timeout: float | None = None
@@ -76,6 +78,12 @@ class Plan:
             (self.budget is None or self.budget >= 0, "--budget cannot be negative"),
             (0 <= self.noise <= 1, "--noise is the share of wrong answers, from 0 to 1"),
             (self.settle is None or 0 <= self.settle < 1, "--settle is a share of the rows, such as 0.005"),
+            (self.recall is None or 0 <= self.recall <= 1, "--recall is a share of the rows sought, such as 0.95"),
+            (
+                not (self.recall and (self.refill or self.oracle == SELF)),
+                "--recall needs whole batches of true answers",
+            ),
+            (not (self.recall and self.settle), "--settle would stop before --recall holds; turn one off with 0"),
             (self.oracle is None or self.oracle.strip(), "--oracle is empty"),
             (self.oracle is None or self.budget is not None, "--oracle needs --budget, or it would label every row"),
             (not (is_command and self.simulated), "a simulation answers from its own labels, or with --oracle self"),

@@ -1,13 +1,9 @@
-import numpy as np
 import pytest
 from scipy.stats import chisquare
 
-from autodal_mpi.campaign.stopping import reason_to_stop
 from autodal_mpi.commands.parsing import names_of, size_of, sources_of
 from autodal_mpi.oracles.noise import noisy_answer
-from autodal_mpi.settings import Settings
 from autodal_mpi.storage.plan import Plan
-from autodal_mpi.storage.run import DataSource, Run
 
 
 def test_wrong_answers_are_uniform_over_the_other_classes_and_keyed_by_seed_and_row():
@@ -30,23 +26,6 @@ def test_the_default_batch_widens_with_the_budget_that_can_be_spent(budget, rows
 @pytest.mark.parametrize(("initial", "count"), [("0%", 0), ("0.01%", 1), ("1%", 8), ("100%", 768), ("7", 7)])
 def test_initial_counts(initial, count):
     assert Plan(initial=initial).initial_count(768) == count
-
-
-@pytest.mark.parametrize(
-    ("step", "moved", "classes", "settled"),
-    [
-        (10, [0.5, 0, 0, 0], 2, True),
-        (10, [0, 0.5, 0, 0], 2, False),
-        (100, [0.5, 0.5, 0, 0], 2, False),
-        (1, [0, 0, 0, 0], 2, False),
-        (10, [0, 0, 0, 0], 1, False),
-    ],
-)
-def test_settling_takes_three_calm_rounds_thirty_labels_and_two_classes(step, moved, classes, settled):
-    run = Run(Settings(), DataSource("", 1000, 2))
-    shares = enumerate([np.nan, *moved])
-    run.rounds.extend([{"labels": step * index, "moved": share, "classes": classes} for index, share in shares])
-    assert bool(reason_to_stop(Plan(settle=0.01), run)) == settled
 
 
 def test_sizes_and_name_lists():

@@ -103,7 +103,7 @@ def test_a_run_stops_when_its_predictions_settle(blobs, files):
     api.simulate((apart, blobs.y == "cat"), "run.h5", budget=200, settle=0.01, **QUICK)
     assert api.inspect("run.h5")["finished"] == "the predictions have settled"
     assert files.get("run.h5", "rounds/labels")[-1] < 100
-    assert (files.get("run.h5", "rounds/moved")[-3:] < 0.01).all()
+    assert files.get("run.h5", "rounds/drift")[-1] < 0.01
     assert api.resume("run.h5", settle=0, budget=100, batch=100).labels == 100
 
 
@@ -214,3 +214,32 @@ def test_after_given_labels_an_automatic_batch_adds_at_most_half_as_many_again(b
     api.simulate((blobs.X, blobs.y), "run.h5", budget=60, initial=1, evaluations=2)
     labels, batches = (files.get("run.h5", f"rounds/{name}") for name in ("labels", "batch"))
     assert (batches <= np.maximum(labels // 2, 2)).all() and batches.max() > 4
+
+
+def test_a_test_file_is_scored_each_round_as_score_would_and_changes_nothing(blobs, files):
+    blobs.write(known=range(240), rows=range(0, 240, 2))
+    blobs.write("test.csv", known=range(240), rows=range(1, 240, 2))
+    api.simulate("data.csv", "run.h5", budget=10, id="name", test="test.csv", **QUICK)
+    early = api.score("run.h5", "test.csv")
+    api.resume("run.h5", budget=20)
+    api.simulate("data.csv", "plain.h5", budget=20, id="name", **QUICK)
+
+    late = api.score("run.h5", "test.csv")
+    assert files.get("run.h5", "rounds/test_accuracy")[1:].tolist() == [early["accuracy"], late["accuracy"]]
+    assert api.inspect("run.h5")["test"] == {name: late[name] for name in ("accuracy", "balanced_accuracy")}
+    assert files.bits("run.h5") == files.bits("plain.h5")
+
+
+def test_a_search_for_a_class_stops_at_its_recall_after_random_draws(blobs, files):
+    blobs.y[200:230] = "None"
+    apart = blobs.X + 30 * (blobs.y == "0")[:, None]
+    options = {"find": 0, "recall": 0.6, "batch": 20, "evaluations": 1}
+    api.simulate((apart, blobs.y), "run.h5", budget=240, **options)
+    api.simulate((apart, blobs.y), "broken.h5", budget=100, **options)
+    api.resume("broken.h5", budget=240)
+
+    summary = api.inspect("run.h5")
+    assert summary["finished"] == "with 95% confidence, at least 60% of the '0' rows are found"
+    assert summary["finding"]["found"] >= 6 and summary["finding"]["least_recall"] >= 0.6
+    assert summary["finding"]["drawn"] == np.count_nonzero(~files.get("run.h5", "labels/chosen")) > 0
+    assert files.bits("run.h5") == files.bits("broken.h5")

@@ -7,6 +7,7 @@ from sklearn.calibration import calibration_curve
 from sklearn.dummy import DummyClassifier
 
 from autodal_mpi.report.scores import Scorer, score_text
+from autodal_mpi.storage.run import Predictions
 
 
 @pytest.mark.filterwarnings("ignore:y_pred contains classes not in y_true")
@@ -14,11 +15,16 @@ from autodal_mpi.report.scores import Scorer, score_text
 def test_scores_counted_in_blocks_are_scikit_learns(seed):
     random = np.random.default_rng(seed)
     truth = random.choice(["", "a", "b", "never predicted"], 500, p=[0.1, 0.6, 0.2, 0.1]).astype(object)
-    predicted = random.choice(["a", "b", "never true"], 500).astype(object)
+    classes, codes = ["a", "b", "never true"], random.integers(3, size=500)
+    predicted = np.array(classes, object)[codes]
     confidence, groups = random.random(500).round(2), random.choice(["g2", "g10"], 500)
-    scorer, spelt = Scorer(), np.where(random.random(500) < 0.5, truth, list(map(str.upper, truth)))
+    scorer, spelt = Scorer(classes), np.where(random.random(500) < 0.5, truth, list(map(str.upper, truth)))
     for block in np.split(np.arange(500), np.sort(random.integers(500, size=4))):
-        scorer.add(spelt[block].tolist(), predicted[block].tolist(), confidence[block], groups[block].tolist())
+        scorer.add(
+            spelt[block].tolist(),
+            Predictions(codes[block], np.tile(confidence[block, None], 3), block < 0),
+            groups[block].tolist(),
+        )
 
     score = json.loads(json.dumps(scorer.result({name: name.lower() for name in spelt}, "site"), allow_nan=False))
 
