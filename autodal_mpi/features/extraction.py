@@ -9,13 +9,14 @@ import numpy as np
 from autodal_mpi.features.embedding import Embedding, term_counts
 from autodal_mpi.features.geometry import Geometry
 from autodal_mpi.features.scaling import FARTHEST, Scaling
-from autodal_mpi.features.shapes import FilterBank, Gradients, Spectrum, coarsened
+from autodal_mpi.features.shapes import FilterBank, Gradients, Spectrum, coarsened, outline
 from autodal_mpi.storage.inputs import Inputs
 from autodal_mpi.storage.records import stored
 
 RAW = "raw"
 NARROW_SPARSE = 1024  # up to this many sparse columns are ordinary ones, a chunk of rows at a time
 COLUMNS_PER_BLOCK = 8  # so many plain columns weigh as much in a distance as a whole text, signal or image
+OUTLINE_SHARE = 0.1  # of the features' weight: it is there for the trees, which pay weights no heed
 FITTED_ROWS = 512
 
 ShapeFeatures = Callable[[np.ndarray], np.ndarray]
@@ -49,11 +50,12 @@ class ShapeExtractor:
         make = (IMAGE_FEATURES if geometry.is_image else SIGNAL_FEATURES)[kind]
         return ShapeExtractor(geometry, scale, middle, unit, make(cells, (rows - middle) / unit))
 
-    def __call__(self, dense: np.ndarray) -> np.ndarray:
+    def __call__(self, dense: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The features, and an outline of the row itself: its level is lost in them, and may be what matters."""
         rows = coarsened(self.geometry.fold(dense), self.scale) - self.middle
         with np.errstate(over="ignore"):
             rows /= self.unit
-        return self.features(np.clip(rows, -FARTHEST, FARTHEST, out=rows))
+        return self.features(np.clip(rows, -FARTHEST, FARTHEST, out=rows)), outline(rows)
 
 
 @stored("extractor")
@@ -75,6 +77,8 @@ class Extractor:
         scaling = Scaling.of("mixed", plain) if plain.shape[1] else None
         blocks = list(Extractor(shape, embeddings, scaling)._blocks(sample[:FITTED_ROWS]))
         shares = [1.0] * (len(blocks) - bool(scaling)) + [min(plain.shape[1] / COLUMNS_PER_BLOCK, 1)] * bool(scaling)
+        if shape:
+            shares[1] = OUTLINE_SHARE
         variances = [float(block.var(axis=0, dtype=float).sum()) for block in blocks]
         weights = [
             (share / each) ** 0.5 if each > 1e-20 else 1.0 for share, each in zip(shares, variances, strict=True)
@@ -89,7 +93,7 @@ class Extractor:
 
     def _blocks(self, inputs: Inputs) -> Iterator[np.ndarray]:
         if self.shape:
-            yield self.shape(inputs.dense)
+            yield from self.shape(inputs.dense)
         for embedding, matrix in zip(self.embeddings, _wide_matrices(inputs), strict=False):
             yield embedding(matrix)
         if self.scaling:

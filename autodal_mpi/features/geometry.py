@@ -98,20 +98,17 @@ def _of_matrix(start: int, lines: int, length: int, roughness: _Roughness) -> Ge
 def _flat_image(start: int, size: int, roughness: _Roughness) -> Geometry | None:
     """A value is near its neighbour and the one a whole line on, and far from the one half a line on."""
     found = []
-    for channels, last in ((1, False), (3, False), (3, True), (4, True)):
+    for channels, last in ((1, False), (3, False), (3, True)):
         step = channels if last else 1
         for width in range(SMALLEST_SIDE, math.isqrt(WIDEST_IMAGE * size) + 1):
             height, rest = divmod(size, channels * width)
-            if rest or not _could_be_image(height, width):
+            # Three oblong planes cannot be told from one taller picture, which serves nearly as well.
+            if rest or not _could_be_image(height, width) or (channels > 1 and not last and height != width):
                 continue
-            across, down = roughness(step), roughness(width * step)
-            # Colours resemble each other more than far pixels do, and the same pixel more than its neighbour.
-            colour = roughness(1 if last else height * width) if channels > 1 else 0
-            halfway = roughness(width // 2 * step)
-            if max(across, down, colour) < FAINTLY_SMOOTH and down < 0.7 * halfway and across < halfway:
-                coloured = channels > 1 and colour < halfway and (not last or across < roughness(2))
-                if channels == 1 or coloured:
-                    found.append(((-coloured, down + across), Geometry(start, channels, height, width, last)))
+            across, down, halfway = roughness(step), roughness(width * step), roughness(width // 2 * step)
+            if max(across, down) < FAINTLY_SMOOTH and max(across, down / 0.75) < halfway:
+                geometry = Geometry(start, channels, height, width, last)
+                found.append(((height != width, across + down), geometry))
     return min(found, key=lambda each: each[0])[1] if found else None
 
 

@@ -1,5 +1,6 @@
 """Features of signals and images: what happens, and roughly where. Each maps rows x channels x height x width."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +15,7 @@ EDGE_WIDTHS = (0.6, 1.2, 2.4, 4.8)  # in samples; with two derivatives and two s
 PATTERN_LENGTH, PATTERN_SIDE = 11, 5
 PATTERN_PLACES = 8192  # drawn from the sample to learn from
 WHITENING_FLOOR = 0.1  # of the mean variance: without whitening the errors double, and without a floor noise wins
+OUTLINE_VALUES = 32
 BANDS_PER_CELL = 16
 MOST_FEATURES = 640  # decomposing more would cost more than all else in a search
 
@@ -82,21 +84,17 @@ class FilterBank:
 @stored("gradients")
 @dataclass(frozen=True)
 class Gradients:
-    """The strength of an image's edges in 8 directions, and its colours, in overlapping cells."""
+    """The strength of an image's edges in 8 directions in overlapping cells."""
 
     cells: int
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
-        count, channels, height, width = rows.shape
+        count, _, height, width = rows.shape
         down, across = _tents(height, min(self.cells, 8)), _tents(width, min(self.cells, 8)).T
         strengths = np.zeros((count, height, DIRECTIONS, width), np.float32)
         gradient_directions(np.ascontiguousarray(rows.mean(axis=1)), strengths)
         pooled = down @ (strengths.reshape(-1, width) @ across).reshape(count, height, -1)
-        edges = unit_rows(np.sqrt(pooled).reshape(count, -1))
-        if channels == 1:
-            return edges
-        colours = (_tents(height, 2) @ rows @ _tents(width, 2).T).reshape(count, -1)
-        return np.hstack([edges, colours / np.float32(4 * colours.shape[1] ** 0.5)])
+        return unit_rows(np.sqrt(pooled).reshape(count, -1))
 
 
 @stored("spectrum")
@@ -112,6 +110,15 @@ class Spectrum:
         power = np.square(np.abs(np.fft.rfft((signals - signals.mean(axis=2, keepdims=True)) * window)))
         bands = min(BANDS_PER_CELL * self.cells, max(MOST_FEATURES // signals.shape[1], 4))
         return np.sqrt(np.sqrt(power.astype(np.float32) @ _tents(power.shape[2], bands).T)).reshape(len(rows), -1)
+
+
+def outline(rows: np.ndarray) -> np.ndarray:
+    """Each channel's mean in a few cells."""
+    count, channels, height, width = rows.shape
+    cells = max(OUTLINE_VALUES // channels, 4)
+    side = cells if height == 1 else math.isqrt(cells)
+    across = (rows.reshape(-1, width) @ _tents(width, side).T).reshape(count * channels, height, -1)
+    return (_tents(height, side) @ across if height > 1 else across).reshape(count, -1)
 
 
 def coarsened(rows: np.ndarray, scale: int) -> np.ndarray:

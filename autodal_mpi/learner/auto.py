@@ -23,6 +23,7 @@ from autodal_mpi.search.space import Params
 from autodal_mpi.search.warm_start import meta_features, similar_settings
 
 FIRST_EVALUATIONS, LATER_EVALUATIONS = 16, 8
+SHAPE_EVALUATIONS = 4  # more for signals and images, whose kinds of features each take a start
 SEARCH_GROWTH, WEIGHING_GROWTH = 1.4, 1.1  # of the labels, since the last time
 
 
@@ -40,7 +41,9 @@ class Auto:
         if first and worker.settings.builtin_starts and worker.sample.inputs.dense.shape[1]:
             starts += similar_settings(meta_features(worker.sample.inputs.dense, worker.pool.rows))
         objective = Objective(round.crew, round.sharding, space, None if first else best)
-        evaluations = FIRST_EVALUATIONS if first else LATER_EVALUATIONS
+        evaluations = (FIRST_EVALUATIONS if first else LATER_EVALUATIONS) + SHAPE_EVALUATIONS * bool(
+            worker.sample.geometry
+        )
         best = round.minimise(space.space, objective, [*starts, *space.starts], evaluations)
         return replace(state, best=best, searched_at=count, tuned=None)
 

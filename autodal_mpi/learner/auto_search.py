@@ -4,16 +4,18 @@ import numpy as np
 
 from autodal_mpi.learner.auto_members import scored_labels, spreading_held_out, tune_member
 from autodal_mpi.learner.auto_model import SLICE_ROWS, Slots
-from autodal_mpi.learner.auto_space import AutoSpace
+from autodal_mpi.learner.auto_space import AutoSpace, representation_of
 from autodal_mpi.learner.crew import Crew
 from autodal_mpi.learner.records import Evaluation
 from autodal_mpi.learner.shards import Sharding, owner_of
 from autodal_mpi.learner.worker import Worker
 from autodal_mpi.model.losses import brier, label_weights, rescaled
+from autodal_mpi.model.members.linear import plane_held_out
 from autodal_mpi.search.pruning import projected, survivors
 from autodal_mpi.search.space import Params
 
 MOST_SLICES = 4
+PLANE_PENALTY = 0.1
 BIAS = 0.003  # of a rival's advantage on held-out labels, which more of them do not wash out
 REBUILD_COST = 25.0  # in wrong labels: another representation means a new neighbour search on every large shard
 SELECTION_BIAS = 0.05  # chosen labels lie on the present model's borders, where even a poor rival does better than it
@@ -24,6 +26,11 @@ class Objective:
 
     def __init__(self, crew: Crew, sharding: Sharding, space: AutoSpace, current: Params | None = None) -> None:
         self._current = current if sharding.size(0) > SLICE_ROWS else None
+        # Where other features have taken over, it is their borders that the labels lie on.
+        taken_over = current and any(
+            current.get(name) != space.usual.get(name) for name in ("features", "scale", "cells")
+        )
+        self._chooser = current if current and taken_over else space.usual
         self._crew, self._sharding, self._space = crew, sharding, space
         self._slices = slices_of(sharding, space)
         self._incumbent = np.full(len(self._slices), np.inf)
@@ -59,7 +66,7 @@ class Objective:
         worker, space = self._crew.worker, self._space
         wrong_label = 1 / len(scored_labels(worker)) + BIAS
         rebuilt = bool(self._current and space.switches(params, self._current))
-        selection = SELECTION_BIAS * worker.labels.chosen_share * space.switches(params, space.usual)
+        selection = SELECTION_BIAS * worker.labels.chosen_share * space.switches(params, self._chooser)
         return (space.departure(params) + REBUILD_COST * rebuilt) * wrong_label + selection
 
     def _score(self, units: list[tuple[Params, int]]) -> list[float]:
@@ -75,7 +82,10 @@ def slices_of(sharding: Sharding, space: AutoSpace) -> list[Slots]:
 
 
 def _loss(worker: Worker, unit: tuple[Params, Slots]) -> float:
-    """Of spreading, averaged with the members that have hyperparameters in the search."""
+    """Of spreading, averaged with the members that have hyperparameters in the search.
+
+    Where there are features to choose among, a plane may part the classes although their neighbours are mixed.
+    """
     params, scored = unit[0], scored_labels(worker)
     positions = worker.labels.replicated[scored]
     targets, weights = (
@@ -83,6 +93,12 @@ def _loss(worker: Worker, unit: tuple[Params, Slots]) -> float:
         label_weights(worker.labels.classes[positions], worker.balanced),
     )
     scores = [rescaled(spreading_held_out(worker, *unit, scored), targets, weights)]
+    if worker.sample.geometry:
+        plane = plane_held_out(
+            worker.encoded_labels(representation_of(params)).points()[scored], targets, PLANE_PENALTY
+        )
+        options = scores[0], (scores[0] + (plane := rescaled(plane, targets, weights))) / 2, plane
+        scores = [min(options, key=lambda each: brier(each, targets, weights))]
     for name, member in worker.members.items():
         if any(variable.size > 1 for variable in member.space) and (tuned := tune_member(worker, name, params)):
             scores.append(tuned[1])

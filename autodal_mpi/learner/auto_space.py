@@ -59,8 +59,10 @@ class AutoSpace:
         # A member's own parameters have come into its space already.
         fixed = {name: text for name, text in overrides.items() if name.partition(".")[0] not in ("members", *members)}
         space = Space(variables).restrict(fixed)
-        usual, *starts = space.complete([USUAL | usual, *starts])
-        return AutoSpace(space, usual, starts)
+        usual = space.complete([USUAL | usual])[0]
+        void = {name: usual[name] for name in ("scale", "cells") if name in usual}
+        space = Space(space.variables, lambda params: params | void if params["features"] == RAW else params)
+        return AutoSpace(space, usual, space.complete([usual, *starts])[1:])
 
     @property
     def most_neighbours(self) -> int:
@@ -131,6 +133,7 @@ def _shape_features(geometry: Geometry, with_words: bool) -> tuple[list[Variable
     starts: list[Params] = [edges, anywhere, edges | {"features": RAW}]
     if not geometry.is_image:
         starts += [edges | {"cells": 1}, edges | {"features": "spectrum", "scale": 1, "cells": 4}]
+        starts += [anywhere | {"cells": 4}, edges | {"scale": 4 * scale, "cells": 6}]
     if geometry.certain or with_words:
         return variables, edges, starts
     return variables, edges | {"features": RAW, "scaling": "mixed"}, [*starts[:2], *starts[4:], *TABLE_STARTS]

@@ -183,9 +183,8 @@ class Learner:
 
     def _unseen(self) -> UnseenClasses:
         worker, representation = self.crew.worker, self.crew.worker.model.representation
-        ranges_matter = self._settings.overrides.get("distance") != "cosine"  # only a user knows that length is noise
         labelled, sample = worker.encoded_labels(representation), worker.encoded_sample(representation)
-        return worker.memo("unseen", lambda: UnseenClasses.of(labelled, sample, ranges_matter))
+        return worker.memo("unseen", lambda: UnseenClasses.of(labelled, sample, not worker.ignores_length))
 
     def _unseen_in_pool(self) -> UnseenClasses | None:
         """The paper's probabilities stay as published, once there are two classes to have any."""

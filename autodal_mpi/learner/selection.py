@@ -105,7 +105,10 @@ def _offer_remote(worker: Worker, shard: int, closed: np.ndarray) -> tuple[np.nd
         return worker.standardised(inputs.dense)
 
     found = worker.store.get(
-        f"remote {shard}", sharding, lambda: remote_rows(read, len(slots), _landmarks(worker)), lasting=True
+        f"remote {shard}",
+        (sharding, worker.ignores_length),
+        lambda: remote_rows(read, len(slots), _landmarks(worker)),
+        lasting=True,
     )
     open_rows = ~np.isin(slots[found.places], closed)
     places = found.places[open_rows]

@@ -75,6 +75,7 @@ class Worker:
     def __init__(self, pool: RowSource, settings: Settings, plugins: Plugins, sample: Sample, store: Store) -> None:
         self.pool, self.settings, self.plugins, self.sample, self.store = pool, settings, plugins, sample, store
         self.balanced = settings.metric == "balanced"
+        self.ignores_length = settings.overrides.get("distance") == "cosine"  # only a user knows that it is noise
         self.hosts: dict[int, Any] = {}  # by a shard's first slot: its last guests, and their neighbours
         self.chosen: tuple[Representation, Encoder] | None = None
         self._memos: dict[Any, Any] = {}
@@ -91,7 +92,7 @@ class Worker:
 
     @cached_property
     def standardised(self) -> Standardised:
-        return Standardised(self.sample.inputs.dense)
+        return Standardised(self.sample.inputs.dense, self.ignores_length)
 
     def learn(self, labels: SharedLabels, room: int) -> None:
         self.labels, self._memos = labels, {}

@@ -80,4 +80,4 @@ def _degree_roots(graph: Graph) -> np.ndarray:
 
 def _with_last_class(scores: np.ndarray) -> np.ndarray:
     """Scores sum to zero over the classes, which saves solving for one of them."""
-    return np.column_stack([scores, scores @ np.full(scores.shape[1], -1, scores.dtype)])
+    return np.column_stack([scores, -np.einsum("ij->i", scores)])

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from autodal_mpi.features.components import unit_rows
 from autodal_mpi.features.scaling import Scaling
 from autodal_mpi.model.neighbours import find_neighbours, nearest_in
 from autodal_mpi.storage.records import stored
@@ -27,14 +28,16 @@ class RemoteRows:
 class Standardised:
     """The measured columns in standard deviations. The usual scaling draws in the very tails that matter here."""
 
-    def __init__(self, sample: np.ndarray) -> None:
+    def __init__(self, sample: np.ndarray, cosine: bool) -> None:
+        self._oriented = unit_rows if cosine else np.asarray
+        sample = self._oriented(sample)
         low, high = sample.min(axis=0), sample.max(axis=0)
         self.columns = np.flatnonzero(((low < sample) & (sample < high)).any(axis=0))
         self._scaling = Scaling.of("standard", sample[:, self.columns]) if len(self.columns) else None
 
     def __call__(self, dense: np.ndarray) -> np.ndarray:
         assert self._scaling
-        return np.ascontiguousarray(self._scaling(dense[:, self.columns]))
+        return np.ascontiguousarray(self._scaling(self._oriented(dense)[:, self.columns]))
 
 
 def remote_rows(read: Callable[[int, int], np.ndarray], rows: int, landmarks: np.ndarray) -> RemoteRows:

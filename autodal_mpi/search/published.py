@@ -13,7 +13,7 @@ MUTATION_STEP = 0.1  # the paper does not give its genetic operators
 
 
 @dataclass
-class Individual:
+class PublishedIndividual:
     params: Params
     loss: float
     step: float = 1.0  # in multiples of each variable's own step
@@ -22,7 +22,7 @@ class Individual:
 class PublishedGaGss:
     def __init__(self, space: Space, rng: np.random.Generator) -> None:
         self.space, self.rng = space, rng
-        self.population: list[Individual] = []  # best first
+        self.population: list[PublishedIndividual] = []  # best first
         self.seen: set[tuple[Value, ...]] = set()
         self.seeded = False
         self.lengths: list[float] = []  # of the steps that the best point is polling
@@ -52,11 +52,11 @@ class PublishedGaGss:
         for params, loss in trials:
             if (key := self.space.key(params)) not in self.seen:
                 self.seen.add(key)
-                self.population.append(Individual(params, loss))
+                self.population.append(PublishedIndividual(params, loss))
         self.population = sorted(self.population, key=lambda member: member.loss)[:POPULATION]
 
 
-def _polls(member: Individual, variable: Variable) -> list[tuple[Params, float]]:
+def _polls(member: PublishedIndividual, variable: Variable) -> list[tuple[Params, float]]:
     """The neighbours along one axis, each with the length of its step. A choice has no length."""
     value = member.params[variable.name]
     if isinstance(variable, Choice):

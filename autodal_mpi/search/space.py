@@ -1,7 +1,7 @@
 """A search space: named variables, of which the free ones span a unit cube."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -14,7 +14,9 @@ Params = dict[str, Value]
 
 
 class Space:
-    def __init__(self, variables: Iterable[Variable]) -> None:
+    def __init__(self, variables: Iterable[Variable], settle: Callable[[Params], Params] = dict) -> None:
+        """`settle` gives one value to variables that others make void, so that no setting is evaluated twice."""
+        self.settle = settle
         self.variables = tuple(variables)
         self.free = tuple(variable for variable in self.variables if variable.size > 1)
         self.ordered = np.array([variable.ordered for variable in self.free])
@@ -26,10 +28,11 @@ class Space:
         for name in overrides:
             if name not in self._centre:
                 raise InputError(f"there is no hyperparameter {name!r}; choose from {', '.join(self._centre)}")
-        return Space(v.restrict(overrides[v.name]) if v.name in overrides else v for v in self.variables)
+        variables = [v.restrict(overrides[v.name]) if v.name in overrides else v for v in self.variables]
+        return Space(variables, self.settle)
 
     def decode(self, point: Iterable[float]) -> Params:
-        return self._centre | {v.name: v.decode(position) for v, position in zip(self.free, point, strict=True)}
+        return self.settle(self._centre | {v.name: v.decode(at) for v, at in zip(self.free, point, strict=True)})
 
     def encode(self, params: Params) -> list[float]:
         return [variable.encode(params[variable.name]) for variable in self.free]
@@ -57,7 +60,7 @@ class Space:
         fallback = dict(self._centre)
         for params in reversed(usable):
             fallback |= params
-        return [fallback | params for params in usable]
+        return [self.settle(fallback | params) for params in usable]
 
     def sample(self, count: int, rng: np.random.Generator) -> list[Params]:
         return [self.decode(point) for point in rng.random((count, len(self.free))).tolist()]

@@ -11,6 +11,7 @@ import numpy as np
 import optuna
 
 from autodal_mpi import api
+from autodal_mpi.search.catalogue import search_named
 from autodal_mpi.search.optuna_search import distribution
 from autodal_mpi.search.run import minimise
 from autodal_mpi.search.space import Params
@@ -25,7 +26,9 @@ Runs = dict[str, list[dict[str, Any]]]  # by search: one run per pool and seed
 
 def search_run(problem: Problem, name: str, seed: list[int]) -> dict[str, Any]:
     """One long run serves every budget, since a shorter one is its beginning."""
-    minimise(name, SPACE, lambda generation: [0.0] * len(generation), seed=0, evaluations=5, starts=STARTS)  # imports
+    minimise(
+        search_named(name), SPACE, lambda generation: [0.0] * len(generation), seed=0, evaluations=5, starts=STARTS
+    )  # imports
     began = time.process_time() - problem.evaluating_seconds
     own_seconds: list[float] = []
 
@@ -33,7 +36,7 @@ def search_run(problem: Problem, name: str, seed: list[int]) -> dict[str, Any]:
         own_seconds.extend([time.process_time() - problem.evaluating_seconds - began] * len(generation))
         return problem.losses(generation)
 
-    trials = minimise(name, SPACE, evaluate, seed=seed, evaluations=BUDGETS[-1], starts=STARTS)
+    trials = minimise(search_named(name), SPACE, evaluate, seed=seed, evaluations=BUDGETS[-1], starts=STARTS)
     winners = [min(trials[:budget], key=lambda trial: trial.loss).params for budget in BUDGETS]
     return {
         "losses": [trial.loss for trial in trials],

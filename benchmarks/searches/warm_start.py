@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from autodal_mpi.learner.auto import FIRST_EVALUATIONS
+from autodal_mpi.search.catalogue import search_named
 from autodal_mpi.search.run import minimise
 from autodal_mpi.search.warm_start import SAMPLE_ROWS, Entry, meta_features, similar_settings
 from benchmarks.results import absolute, add_results_option, markdown_table, publish, stored
@@ -21,7 +22,7 @@ def entry(path: Path) -> Entry:
     with imported(path) as pool:
         meta = meta_features(pool.features(0, min(SAMPLE_ROWS, pool.rows)), pool.rows)
         losses = Problem(pool, TABLE_LABELS).losses
-        trials = minimise("ga-gss", SPACE, losses, seed=0, evaluations=TABLE_EVALUATIONS, starts=STARTS)
+        trials = minimise(search_named("ga-gss"), SPACE, losses, seed=0, evaluations=TABLE_EVALUATIONS, starts=STARTS)
     return {"name": path.stem, "meta": _rounded(meta), "best": _rounded(min(trials, key=lambda t: t.loss).params)}
 
 
@@ -37,7 +38,9 @@ def judge(path: Path, table: list[Entry], options: argparse.Namespace) -> list[l
     with imported(path) as pool:
         problem = Problem(pool, options.labels)
         for starts in (STARTS, [STARTS[0], *warm, *STARTS[1:]]):
-            search = partial(minimise, "ga-gss", SPACE, problem.losses, evaluations=FIRST_EVALUATIONS, starts=starts)
+            search = partial(
+                minimise, search_named("ga-gss"), SPACE, problem.losses, evaluations=FIRST_EVALUATIONS, starts=starts
+            )
             winners = [min(search(seed=seed), key=lambda trial: trial.loss) for seed in range(options.seeds)]
             means.append(np.mean([(loss, problem.error(params)) for params, loss in winners], axis=0).tolist())
     return means

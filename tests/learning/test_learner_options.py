@@ -5,6 +5,7 @@ from sklearn.datasets import load_digits
 from sklearn.metrics import balanced_accuracy_score
 
 from autodal_mpi.errors import InputError
+from autodal_mpi.model.members.catalogue import MEMBERS
 from autodal_mpi.query.catalogue import STRATEGIES
 
 FEATURES, TRUTH = blobs([70] * 3)
@@ -43,9 +44,7 @@ def test_set_bounds_a_hyperparameter(rig, method):
     assert len({params["k"] for params in tried}) > 1
 
 
-@pytest.mark.parametrize(
-    "members", ["spreading", "forest", "focused", "discriminant", "linear", "gaussian", "neural", "+neural"]
-)
+@pytest.mark.parametrize("members", ["spreading", *MEMBERS.built_in, "+neural"])
 def test_members(rig, members):
     run = rig(FEATURES, TRUTH, overrides={"members": members}, evaluations=2)
     run.fit([0, 70])

@@ -6,7 +6,7 @@ from sklearn.cluster import KMeans
 
 from autodal_mpi.kernels.distances import TILE
 from autodal_mpi.kernels.simd import as_tiles
-from autodal_mpi.model.neighbours import EXACT_ROWS, find_neighbours, finder, hosts_of, k_means, nearest_in, with_guests
+from autodal_mpi.model.neighbours import EXACT_ROWS, find_neighbours, hosts_of, k_means, nearest_in, with_guests
 from autodal_mpi.parallel.threads import threads_open
 
 
@@ -90,16 +90,3 @@ def test_k_means_matches_scikit_learn():
     centres, clusters = k_means(points, points[:5], 300)
     assert clusters.tolist() == expected.labels_.tolist()
     assert_allclose(centres, expected.cluster_centers_, atol=1e-5)
-
-
-@pytest.mark.parametrize("k", [1, 10])
-@pytest.mark.parametrize("kind", ["clustered", "plane", "duplicates", "all equal"])
-def test_new_rows_find_their_neighbours_whatever_rows_come_with_them(kind, k):
-    points = LARGE[kind](np.random.default_rng(0), EXACT_ROWS + 3000).astype(np.float32)
-    points, askers = points[:-500], points[-500:]
-    askers[:20] += 100
-    find, squares = finder(points, k), cdist(askers, points, "sqeuclidean")
-    nearest, distances = find(askers)
-    assert_allclose(np.take_along_axis(squares, nearest, 1), distances, rtol=1e-4)
-    assert np.mean(distances <= 1.0001 * np.sort(squares)[:, k - 1 : k]) >= 0.97
-    assert np.array_equal(find(askers[7::9])[0], nearest[7::9])

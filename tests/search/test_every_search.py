@@ -10,8 +10,9 @@ import pytest
 from scipy import integrate, stats
 
 from autodal_mpi.errors import InputError
+from autodal_mpi.learner.plugins import Plugins
 from autodal_mpi.search import acquisition, run
-from autodal_mpi.search.catalogue import check_search
+from autodal_mpi.search.catalogue import search_named
 from autodal_mpi.search.run import minimise
 from autodal_mpi.search.space import Choice, Integer, Real, Space
 
@@ -32,27 +33,29 @@ def test_the_budget_is_exact_and_a_short_run_is_the_start_of_a_long_one(name):
         return bowl(generation)
 
     start = {"x": 1.0, "n": 3, "c": "a", "fixed": 2.0}
-    trials = minimise(name, SPACE, evaluate, seed=1, evaluations=19, starts=[start, start])
+    trials = minimise(search_named(name), SPACE, evaluate, seed=1, evaluations=19, starts=[start, start])
     assert asked[0] == start
     assert trials == list(zip(asked, bowl(asked), strict=True))
     assert len({tuple(params.values()) for params in asked}) == len(asked) == 19
     assert SPACE.complete(asked) == asked and all(type(params["n"]) is int for params in asked)
     for budget in (1, 14):
-        assert minimise(name, SPACE, bowl, seed=1, evaluations=budget, starts=[start]) == trials[:budget]
-    assert minimise(name, SPACE, bowl, seed=2, evaluations=6, starts=[start]) != trials[:6]
+        assert minimise(search_named(name), SPACE, bowl, seed=1, evaluations=budget, starts=[start]) == trials[:budget]
+    assert minimise(search_named(name), SPACE, bowl, seed=2, evaluations=6, starts=[start]) != trials[:6]
 
 
 @pytest.mark.parametrize("name", SEARCHES)
 @pytest.mark.parametrize(("n", "c", "size"), [("4", "a", 1), ("4", "a,b", 2), ("1:4", "a,b,c", 12)])
 def test_a_small_space_is_evaluated_once_through(name, n, c, size):
-    trials = minimise(name, SPACE.restrict({"x": "1", "n": n, "c": c}), bowl, seed=0, evaluations=50)
+    trials = minimise(search_named(name), SPACE.restrict({"x": "1", "n": n, "c": c}), bowl, seed=0, evaluations=50)
     assert len({(params["n"], params["c"]) for params, _ in trials}) == len(trials) == size
 
 
 @pytest.mark.parametrize("name", ["ga-gss", "grid", "random"])
 def test_a_range_narrower_than_the_rounding_ends(name):
     space = Space([Real("x", 1, 1 + 1e-12)])
-    assert len(minimise(name, space, lambda generation: [0] * len(generation), seed=0, evaluations=9)) <= 2
+    assert (
+        len(minimise(search_named(name), space, lambda generation: [0] * len(generation), seed=0, evaluations=9)) <= 2
+    )
 
 
 @pytest.mark.parametrize("name", SEARCHES)
@@ -61,7 +64,7 @@ def test_failed_settings_do_not_end_the_search(name, failing):
     def evaluate(generation):
         return [math.nan if p["c"] in failing else bowl([p])[0] for p in generation]
 
-    trials = minimise(name, SPACE, evaluate, seed=0, evaluations=16)
+    trials = minimise(search_named(name), SPACE, evaluate, seed=0, evaluations=16)
     assert len(trials) == 16
     assert [loss == math.inf for _, loss in trials] == [params["c"] in failing for params, _ in trials]
 
@@ -69,20 +72,20 @@ def test_failed_settings_do_not_end_the_search(name, failing):
 @pytest.mark.parametrize("name", [name for name in SEARCHES if name not in ("grid", "random")])
 def test_a_learning_search_ends_among_better_settings_than_chance(name):
     chance = bowl(SPACE.sample(1000, np.random.default_rng(0)))
-    losses = [loss for _, loss in minimise(name, SPACE, bowl, seed=0, evaluations=40)]
+    losses = [loss for _, loss in minimise(search_named(name), SPACE, bowl, seed=0, evaluations=40)]
     assert np.median(losses[20:]) < np.quantile(chance, 0.2)
 
 
 def test_a_budget_in_seconds_is_replayed_by_its_count(monkeypatch):
     monkeypatch.setattr(run, "time", SimpleNamespace(monotonic=itertools.count().__next__))
-    timed = minimise("ga-gss", SPACE, bowl, seed=3, evaluations=1000, seconds=5)
+    timed = minimise(search_named("ga-gss"), SPACE, bowl, seed=3, evaluations=1000, seconds=5)
     assert 5 <= len(timed) < 100
-    assert minimise("ga-gss", SPACE, bowl, seed=3, evaluations=len(timed)) == timed
+    assert minimise(search_named("ga-gss"), SPACE, bowl, seed=3, evaluations=len(timed)) == timed
 
 
 def test_the_grid_is_finished_before_it_is_refined():
     space = Space([Real("x", 0, 18), Real("y", 0, 18)])
-    trials = minimise("grid", space, lambda generation: [0] * len(generation), seed=0, evaluations=81)
+    trials = minimise(search_named("grid"), space, lambda generation: [0] * len(generation), seed=0, evaluations=81)
     points = [(params["x"], params["y"]) for params, _ in trials]
     assert set(points[:9]) == set(itertools.product([3, 9, 15], repeat=2))
     assert set(points) == set(itertools.product(range(1, 18, 2), repeat=2))
@@ -90,7 +93,7 @@ def test_the_grid_is_finished_before_it_is_refined():
 
 def test_a_sampler_proposes_what_it_would_in_optuna_and_is_left_unchanged():
     sampler = optuna.samplers.RandomSampler(seed=5)
-    trials = minimise("ga-gss", SPACE, bowl, seed=0, evaluations=6, sampler=sampler)
+    trials = minimise(Plugins(sampler=sampler).search_maker(""), SPACE, bowl, seed=0, evaluations=6)
     study = optuna.create_study(sampler=sampler)
     study.optimize(
         lambda t: (
@@ -105,25 +108,25 @@ def test_a_sampler_proposes_what_it_would_in_optuna_and_is_left_unchanged():
 
 def test_an_exhaustive_sampler_ends_the_search():
     sampler = optuna.samplers.GridSampler({"x": [1, 10], "n": [2, 4, 6], "c": ["b"]}, seed=0)
-    trials = minimise("ga-gss", SPACE, bowl, seed=0, evaluations=50, sampler=sampler)
+    trials = minimise(Plugins(sampler=sampler).search_maker(""), SPACE, bowl, seed=0, evaluations=50)
     assert sorted((params["x"], params["n"]) for params, _ in trials) == list(itertools.product([1, 10], [2, 4, 6]))
 
 
 def test_a_sampler_class_is_refused():
     with pytest.raises(InputError, match="instance"):
-        minimise("ga-gss", SPACE, bowl, seed=0, evaluations=5, sampler=optuna.samplers.TPESampler)
+        minimise(Plugins(sampler=optuna.samplers.TPESampler).search_maker(""), SPACE, bowl, seed=0, evaluations=5)
 
 
 @pytest.mark.parametrize("name", ["", "anneal", "gp-lcb:", "gp-lcb:-1", "gp-lcb:nan", "gp-lcb2", "gp-ei:2"])
 def test_a_bad_name_is_refused(name):
     with pytest.raises(InputError, match="gp-lcb"):
-        check_search(name)
+        search_named(name)
 
 
 def test_a_missing_extra_names_the_install_command(monkeypatch, request):
     monkeypatch.setitem(sys.modules, "optuna", None)
     with pytest.raises(InputError) as refusal:
-        check_search("tpe")
+        search_named("tpe")
     assert f"-m pip install -e '{request.config.rootpath}[optuna]'" in str(refusal.value)
 
 
@@ -138,15 +141,15 @@ def test_acquisitions_match_their_integrals():
 
 def test_a_heavier_bound_explores_more():
     def late_loss(name):
-        return np.mean([loss for _, loss in minimise(name, SPACE, bowl, seed=0, evaluations=24)[12:]])
+        return np.mean([loss for _, loss in minimise(search_named(name), SPACE, bowl, seed=0, evaluations=24)[12:]])
 
     assert late_loss("gp-lcb:0") < late_loss("gp-lcb:50") / 2
 
 
 def test_the_default_search_imports_only_numpy():
     code = (
-        "import sys; from autodal_mpi.search import importance, pruning, run, space, warm_start;"
-        "run.minimise('ga-gss', space.Space([space.Real('x', 0, 1)]), lambda g: [p['x'] for p in g], seed=0,"
+        "import sys; from autodal_mpi.search import ga_gss, importance, pruning, run, space, warm_start;"
+        "run.minimise(ga_gss.GaGss, space.Space([space.Real('x', 0, 1)]), lambda g: [p['x'] for p in g], seed=0,"
         "evaluations=30); print(sorted({'scipy', 'sklearn', 'optuna', 'numba'} & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "[]\n"

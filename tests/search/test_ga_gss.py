@@ -3,6 +3,8 @@ import math
 import numpy as np
 import pytest
 
+from autodal_mpi.search.catalogue import search_named
+from autodal_mpi.search.published import PublishedGaGss
 from autodal_mpi.search.run import minimise
 from autodal_mpi.search.space import Choice, Integer, Real, Space
 
@@ -37,7 +39,9 @@ MIXED = [Real("rate", 1e-5, 10, log=True), Integer("count", 1, 100), Choice("kin
 
 
 def best(function, variables, **options):
-    trials = minimise("ga-gss", Space(variables), lambda generation: [function(**p) for p in generation], **options)
+    trials = minimise(
+        search_named("ga-gss"), Space(variables), lambda generation: [function(**p) for p in generation], **options
+    )
     return min(loss for _, loss in trials)
 
 
@@ -59,7 +63,9 @@ def test_known_optima_are_found(function, variables, optimum, tolerance, evaluat
 
 def test_the_unit_of_the_loss_does_not_matter():
     def settings(unit):
-        trials = minimise("ga-gss", Space(MIXED), lambda g: [unit * mixed(**p) for p in g], seed=0, evaluations=80)
+        trials = minimise(
+            search_named("ga-gss"), Space(MIXED), lambda g: [unit * mixed(**p) for p in g], seed=0, evaluations=80
+        )
         return [params for params, _ in trials]
 
     assert settings(2.0**-30) == settings(1) == settings(2.0**30)
@@ -73,7 +79,7 @@ def published_generations(slope):
         return [slope * (abs(params["k"] - 50) + abs(params["sigma"] - 505)) for params in generation]
 
     space = Space([Integer("k", 1, 100, step=2), Real("sigma", 0.001, 10000, step=5)])
-    minimise("ga-gss", space, evaluate, seed=0, evaluations=60, starts=[{"k": 50, "sigma": 500}], published=True)
+    minimise(PublishedGaGss, space, evaluate, seed=0, evaluations=60, starts=[{"k": 50, "sigma": 500}])
     return generations
 
 

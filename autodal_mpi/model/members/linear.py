@@ -20,12 +20,9 @@ class Planes:
     weights: np.ndarray  # classes x components
     offsets: np.ndarray
 
-    def __call__(self, rows: EncodedRows) -> np.ndarray:
-        tiled = self.weights @ rows.tiles[:, : self.weights.shape[1]]
-        return tiled.transpose(1, 0, 2).reshape(len(self.weights), -1)[:, : len(rows)] + self.offsets[:, None]
-
     def scores(self, rows: EncodedRows) -> np.ndarray:
-        scores = self(rows)
+        tiled = self.weights @ rows.tiles[:, : self.weights.shape[1]]
+        scores = tiled.transpose(1, 0, 2).reshape(len(self.weights), -1)[:, : len(rows)] + self.offsets[:, None]
         return np.clip(scores, -2, 2, out=scores)  # or one outlier would outvote every other member
 
 
@@ -35,18 +32,22 @@ class Linear(Member):
         return [{"components": count, "penalty": penalty} for count in counts for penalty in PENALTIES]
 
     def fit(self, training: TrainingSet, params: MemberParams) -> Planes:
-        points, projector = _projector(training, params)
-        weights = projector @ training.targets
+        points = training.rows.points(params["components"]).astype(float)
+        weights = _projector(centred(points), params["penalty"]) @ training.targets
         return Planes(weights.T.astype(np.float32), (-points.mean(axis=0) @ weights).astype(np.float32))
 
     def held_out(self, training: TrainingSet, params: MemberParams) -> np.ndarray:
-        (points, projector), targets = _projector(training, params), training.targets
-        leverage = np.einsum("ij,ji->i", centred(points), projector)[:, None] + 1 / len(points)
-        residuals = centred(targets) - centred(points) @ (projector @ targets)
-        return targets - residuals / np.maximum(1 - leverage, 1e-9) - others_mean(targets)
+        return plane_held_out(training.rows.points(params["components"]), training.targets, params["penalty"])
 
 
-def _projector(training: TrainingSet, params: MemberParams) -> tuple[np.ndarray, np.ndarray]:
-    points = training.rows.points(params["components"]).astype(float)
-    around = centred(points)
-    return points, np.linalg.solve(around.T @ around + params["penalty"] * np.eye(points.shape[1]), around.T)
+def plane_held_out(points: np.ndarray, targets: np.ndarray, penalty: float) -> np.ndarray:
+    """Exact leave-one-out scores."""
+    points = centred(points.astype(float))
+    projector = _projector(points, penalty)
+    leverage = np.einsum("ij,ji->i", points, projector)[:, None] + 1 / len(points)
+    residuals = centred(targets) - points @ (projector @ targets)
+    return targets - residuals / np.maximum(1 - leverage, 1e-9) - others_mean(targets)
+
+
+def _projector(points: np.ndarray, penalty: float) -> np.ndarray:
+    return np.linalg.solve(points.T @ points + penalty * np.eye(points.shape[1]), points.T)
