@@ -23,3 +23,10 @@ class Settings:
     members: list[dict[str, Any]] = field(default_factory=list)  # the user's own: name, type and params of each
     shard_rows: int | None = None
     shards: int | None = None
+
+
+def range_text(value: object) -> str:
+    """A Python argument as the command line has it: a tuple is LO:HI, and a list is A,B."""
+    if isinstance(value, tuple | list):
+        return (":" if isinstance(value, tuple) else ",").join(map(str, value))
+    return str(value)

@@ -13,16 +13,18 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
 
-from autodal_mpi.features.encoding import Encoder
-from autodal_mpi.learner.auto_space import USUAL, auto_space, most_neighbours, representation_of
-from autodal_mpi.learner.shards import Layout
-from autodal_mpi.learner.worker import SAMPLE_ROWS
+from autodal_mpi.features.representation import Representation, Sample
+from autodal_mpi.learner.auto_space import GRAPH, USUAL, most_neighbours
+from autodal_mpi.learner.learner import SAMPLE_ROWS
+from autodal_mpi.learner.shards import Sharding
 from autodal_mpi.model.graph import Graph, scale_free_graph
 from autodal_mpi.model.neighbours import Neighbours, find_neighbours, nearest_in
 from autodal_mpi.model.solver import MOST_ITERATIONS, Clamp, solve
 from autodal_mpi.model.spreading import TOLERANCE
 from autodal_mpi.parallel.threads import threads_open
+from autodal_mpi.search.space import Space
 from autodal_mpi.settings import Settings
+from autodal_mpi.storage.inputs import Inputs
 from benchmarks.results import markdown_table
 
 LABELS, TRIAL_ROWS, GEMM_SIZE = 1000, 2000, 2048
@@ -116,11 +118,11 @@ def main() -> None:
     options = parser.parse_args()
     with h5py.File(options.data / "heartbeats.h5") as file:
         features = np.random.default_rng(0).permutation(file["X"][:].astype(np.float32))
-    features = features[: options.rows or Layout.of(len(features), Settings()).size(0)]
+    features = features[: options.rows or Sharding.of(len(features), Settings()).size(0)]
     with threads_open(1):
-        encoder = Encoder(features[:SAMPLE_ROWS], representation_of(USUAL))
-        points = encoder.view_of(features, codes=False).points(int(USUAL["dimensions"]))
-        found = find_neighbours(points, most_neighbours(auto_space(Settings())))
+        encoder = Sample(Inputs(features[:SAMPLE_ROWS]), None).encoder(Representation())
+        points = encoder.encode(Inputs(features)).points(int(USUAL["dimensions"]))
+        found = find_neighbours(points, most_neighbours(Space(GRAPH)))
         graph = scale_free_graph(found.nearest, found.distances, int(USUAL["k"]), float(USUAL["width"]))
         print(f"{len(points):,} heartbeats in {points.shape[1]} dimensions, one thread, best of {options.repeats}\n")
         print(f"Solver, with k = {USUAL['k']} and {LABELS:,} labels\n")

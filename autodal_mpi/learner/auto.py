@@ -24,6 +24,7 @@ from autodal_mpi.search.warm_start import meta_features, similar_settings
 
 FIRST_EVALUATIONS, LATER_EVALUATIONS = 16, 8
 SHAPE_EVALUATIONS = 4  # more for signals and images, whose kinds of features each take a start
+SPREADING_PRIOR, DERIVED_SPREADING_PRIOR = 2.0, 5.0  # beside a member's 1: derived features are made for distances
 SEARCH_GROWTH, WEIGHING_GROWTH = 1.4, 1.1  # of the labels, since the last time
 
 
@@ -94,7 +95,10 @@ def _weighed(round: Round, state: LearnerState) -> LearnerState:
     tuned = _tuned(round, [SPREADING, *worker.members], state.best)
     positions = labels.replicated[scored_labels(worker)]
     targets, held_out = labels.targets(positions), {name: scores for name, (_, scores) in tuned.items()}
-    weights = blend_weights(held_out, targets, label_weights(labels.classes[positions], worker.balanced))
+    derived = worker.encoder(representation_of(state.best)).extractor.derived_columns
+    priors = {name: member.prior for name, member in worker.members.items()}
+    priors[SPREADING] = DERIVED_SPREADING_PRIOR if derived else SPREADING_PRIOR
+    weights = blend_weights(held_out, priors, targets, label_weights(labels.classes[positions], worker.balanced))
     return replace(
         state,
         classes=len(labels.present),

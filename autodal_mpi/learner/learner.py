@@ -184,7 +184,8 @@ class Learner:
     def _unseen(self) -> UnseenClasses:
         worker, representation = self.crew.worker, self.crew.worker.model.representation
         labelled, sample = worker.encoded_labels(representation), worker.encoded_sample(representation)
-        return worker.memo("unseen", lambda: UnseenClasses.of(labelled, sample, not worker.ignores_length))
+        classes = worker.labels.classes[worker.labels.replicated]
+        return worker.memo("unseen", lambda: UnseenClasses.of(labelled, classes, sample, not worker.ignores_length))
 
     def _unseen_in_pool(self) -> UnseenClasses | None:
         """The paper's probabilities stay as published, once there are two classes to have any."""

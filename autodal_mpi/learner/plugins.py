@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from autodal_mpi.catalogue import imported
 from autodal_mpi.errors import InputError
 from autodal_mpi.extras import require_extra
-from autodal_mpi.model.members.catalogue import MEMBERS
+from autodal_mpi.model.members.catalogue import MEMBERS, installed_member
 from autodal_mpi.query.catalogue import STRATEGIES
 from autodal_mpi.search.catalogue import WEIGHTED, search_named
 from autodal_mpi.search.protocol import SearchMaker
@@ -81,9 +81,9 @@ class Plugins:
         """Besides spreading: the usual ones or those of `--set members=A,B` or `members=+A`, and the user's own."""
         text, own = settings.overrides.get("members", "+"), self.own_members(settings)
         named = {name.strip() for name in text.lstrip("+").split(",")} - {"", "spreading", *own}
-        known = {name: _instance(name, MEMBERS.get(name)) for name in (*MEMBERS.built_in, *sorted(named))}
+        known = {name: installed_member(name) for name in (*MEMBERS.built_in, *sorted(named))}
         usual = {name for name in MEMBERS.built_in if text.startswith("+") and not known[name].on_request}
-        return {name: _as_member(name, each) for name, each in known.items() if name in named | usual} | own
+        return {name: each for name, each in known.items() if name in named | usual} | own
 
     def strategy(self, name: str) -> "Strategy":
         from autodal_mpi.query.protocol import Strategy
@@ -129,12 +129,6 @@ def _instance(name: str, member: Any) -> Any:
     if not (hasattr(member, "fit") and (is_estimator or hasattr(member, "held_out"))):
         raise InputError(f"the member {name} is neither a scikit-learn estimator nor an autodal Member")
     return member
-
-
-def _as_member(name: str, member: Any) -> "Member":
-    from autodal_mpi.model.members.estimator import EstimatorMember
-
-    return member if hasattr(member, "held_out") else EstimatorMember(name, member, {})
 
 
 def _short_name(member: Any) -> str:

@@ -11,10 +11,9 @@ from autodal_mpi.model.members.protocol import Scorer
 from autodal_mpi.storage.records import stored
 
 SPREADING = "spreading"  # its name among the weights
-SPREADING_PRIOR = 2.5  # relative to 1 for each member, before any label says otherwise
-PRIOR_LABELS = 1.5  # how firmly the weights are held to that
+PRIOR_LABELS = 5.0  # how firmly the weights are held to their prior: chosen labels make a noisy guide
 USUAL_SHARPNESS = 7.0
-NEGLIGIBLE = 0.06  # of all weight: a member with less is not worth computing
+NEGLIGIBLE = 0.04  # of all weight: a member with less is not worth computing
 MOST_SMOOTHING = 0.55
 
 
@@ -55,9 +54,11 @@ class Blend:
         return softmax(logarithms)
 
 
-def blend_weights(held_out: dict[str, np.ndarray], targets: np.ndarray, weights: np.ndarray) -> dict[str, float]:
-    """Non-negative least squares on the held-out scores, spreading's first, pulled toward the prior shares."""
-    prior = np.array([SPREADING_PRIOR] + [1.0] * (len(held_out) - 1))
+def blend_weights(
+    held_out: dict[str, np.ndarray], priors: dict[str, float], targets: np.ndarray, weights: np.ndarray
+) -> dict[str, float]:
+    """Non-negative least squares on the held-out scores, pulled toward the prior shares."""
+    prior = np.array([priors[name] for name in held_out], float)
     prior /= prior.sum()
     columns = np.stack([(np.sqrt(weights) * scores).ravel() for scores in held_out.values()])
     wanted = (np.sqrt(weights) * (targets - others_mean(targets))).ravel()

@@ -8,7 +8,7 @@ import numpy as np
 
 from autodal_mpi.features.encoding import EncodedRows, Encoder
 from autodal_mpi.model.blend import Blend
-from autodal_mpi.model.members.catalogue import MEMBERS
+from autodal_mpi.model.members.catalogue import MEMBERS, installed_member
 from autodal_mpi.model.members.protocol import Member, Scorer, TrainingSet
 from autodal_mpi.model.neighbours import nearest_in
 from autodal_mpi.model.unseen import UnseenClasses
@@ -110,12 +110,14 @@ class FittedModel:
         return Predictions(classes, probability, unreached)
 
     def with_members(self, members: Mapping[str, Member]) -> "FittedModel":
-        """Ready to predict: the user's own members, given by name, are fitted again."""
+        """Ready to predict: the user's own members, given by name, and installed ones are fitted again."""
         if not isinstance(self.predictor, AnchoredBlend):
             return self
         with threads_open():
             scorers: dict[str, Scorer] = {
-                name: members[name].fit(each.training, each.params) if isinstance(each, Refit) else each
+                name: (members.get(name) or installed_member(name)).fit(each.training, each.params)
+                if isinstance(each, Refit)
+                else each
                 for name, each in self.predictor.blend.scorers.items()
             }
         return replace(self, predictor=replace(self.predictor, blend=replace(self.predictor.blend, scorers=scorers)))

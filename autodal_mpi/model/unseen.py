@@ -12,6 +12,8 @@ LANDMARKS = 2048  # labels
 FIRST_LANDMARKS = 64  # most rows are near one of these, and need not meet the others
 ONE_CLASS = 0.5  # labels that all agree cannot show where their class ends
 FAR_SHARE = 0.1  # of the labels lie farther from each other than a row must be from them to count as far
+MOST_SURPLUS = 0.9
+LONE_LABELS = 0.15  # a smaller share of labels that are alone in their class says only that some classes are rare
 OUTLIER = 4.0  # in squared distance, times the farthest that labels and nearly all rows lie from the labels
 
 
@@ -31,23 +33,23 @@ class UnseenClasses:
     ranges_matter: bool  # false if the user has said that a row's length is noise
 
     @staticmethod
-    def of(labelled: EncodedRows, sample: EncodedRows, ranges_matter: bool) -> "UnseenClasses":
+    def of(labelled: EncodedRows, classes: np.ndarray, sample: EncodedRows, ranges_matter: bool) -> "UnseenClasses":
         landmarks = labelled.points()[:: -(-len(labelled) // LANDMARKS)].clip(-1e6, 1e6)
-        gaps = nearest_in(landmarks, sample.points(), 1)[1][:, 0]
+        gaps = nearest_in(landmarks, sample.points().clip(-1e6, 1e6), 1)[1][:, 0]
         # A repeated row says nothing about how far apart rows lie.
         distinct = np.unique(landmarks, axis=0)
-        apart = nearest_in(distinct, distinct, 2)[1][:, 1]
-        if len(distinct) < 2:
-            return UnseenClasses(
-                landmarks, float(np.median(gaps)) + 1e-12, OUTLIER * float(gaps.max()) + 1e-12, 0, ranges_matter
-            )
+        apart = nearest_in(distinct, distinct, 2)[1][:, 1] if len(distinct) > 1 else gaps
         far = float(np.quantile(apart, 1 - FAR_SHARE)) + 1e-12
+        outlying = OUTLIER * max(far, min(float(np.quantile(gaps, 0.99)), 2 * far))
         # Chance alone can put this share of the pool beyond that distance.
         expected = FAR_SHARE + 2 * (FAR_SHARE * (1 - FAR_SHARE) / len(apart)) ** 0.5 + 0.5 / len(apart)
-        share = float(np.mean(gaps > far))
-        surplus = max(share - FAR_SHARE, 0) / share / (1 - FAR_SHARE) if share > expected else 0.0
-        outlying = OUTLIER * max(far, min(float(np.quantile(gaps, 0.99)), 2 * far))
-        return UnseenClasses(landmarks, far, outlying, min(surplus, 0.9), ranges_matter)
+        share, surplus = float(np.mean(gaps > far)), 0.0
+        if share > expected:
+            surplus = min((share - FAR_SHARE) / share / (1 - FAR_SHARE), MOST_SURPLUS)
+        elif (once := np.count_nonzero(np.bincount(classes) == 1)) > max(LONE_LABELS * len(classes), 2):
+            # Good and Turing: about as many rows are of unseen classes as of those that were seen once.
+            far, surplus = float(np.quantile(gaps, max(1 - 2 * once / len(classes), 0.2))) + 1e-12, ONE_CLASS
+        return UnseenClasses(landmarks, far, outlying, surplus, ranges_matter)
 
     def discount(self, rows: EncodedRows, probability: np.ndarray) -> np.ndarray:
         """Lower the probabilities, classes x rows, in place. What a row then lacks of 1 is a new class's."""

@@ -2,7 +2,7 @@
 
 import math
 
-from autodal_mpi.learner.shards import Layout
+from autodal_mpi.learner.shards import Sharding
 from autodal_mpi.settings import Settings
 from benchmarks.results import markdown_table
 from benchmarks.speed.jobs import Figures
@@ -15,7 +15,7 @@ BYTES_PER_SECOND = 1e9
 def rounds_seconds(run: Figures, rows: int, ranks: int) -> float:
     """Only the work on shards is divided further. Each rank exchanges as much as in `run`, over rank 0's one link."""
     shards_each = [
-        math.ceil(Layout.of(count, Settings()).count / team)
+        math.ceil(Sharding.of(count, Settings()).count / team)
         for count, team in ((rows, ranks), (run["data"]["rows"], run["ranks"]))
     ]
     spread = run["phases"]["spread"]

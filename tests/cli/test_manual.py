@@ -37,23 +37,11 @@ def test_the_python_examples():
     assert api.inspect("steps.h5")["labels"] == 20 and names["standing"].error < 0.15
 
 
-def test_the_examples_of_extensions(monkeypatch, blobs):
-    from autodal_mpi.learner import auto_space
-    from autodal_mpi.model.members import KINDS, Kind
-    from autodal_mpi.query.catalogue import STRATEGIES
-    from autodal_mpi.query.ranked import ranked_by
-
-    names = {"ranked_by": ranked_by}
-    exec(examples("architecture.md", "python"), names)
-    monkeypatch.setitem(STRATEGIES, "least-sure", names["LEAST_SURE"])
-    monkeypatch.setattr("autodal_mpi.search.run.create_search", lambda _, space, rng, *__: names["Nearby"](space, rng))
-    monkeypatch.setitem(KINDS, "nearest", Kind(names["tune_nearest"], names["Nearest"]))
-    monkeypatch.setattr(auto_space, "ON_REQUEST", ("nearest",))
-
-    options = {"query": "least-sure", "overrides": {"members": "nearest"}}
-    standing = api.simulate((blobs.X, blobs.y), "run.h5", budget=30, batch=10, **options)
-    summary = api.inspect("run.h5")
-    assert standing.error < 0.2 and summary["best"]["weight_nearest"] > 0 and summary["searches"][0] == 16
+def test_the_examples_of_estimators():
+    names = {}
+    exec(examples("estimators.md", "python"), names)
+    assert np.mean(names["model"].transduction_ == names["truth"]) > 0.9 and names["accuracy"] > 0.9
+    assert np.count_nonzero(~np.isnan(names["y"])) == 25
 
 
 def help_of(command):
@@ -72,7 +60,7 @@ def test_the_help_names_every_query_strategy(monkeypatch):
 
     monkeypatch.setenv("COLUMNS", "1000")
     line = next(line for line in help_of("run").splitlines() if line.startswith("  --query"))
-    assert set(STRATEGIES) <= set(re.findall(r"[\w-]+", line))
+    assert set(STRATEGIES.names()) <= set(re.findall(r"[\w-]+", line))
 
 
 def test_the_reference_names_every_key_of_inspect():

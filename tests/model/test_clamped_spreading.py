@@ -115,7 +115,7 @@ def test_brier_is_the_weighted_squared_error_of_the_probabilities(balanced):
     rng = np.random.default_rng(0)
     targets, probability = np.eye(3)[rng.choice(3, 60, p=[0.7, 0.2, 0.1])], rng.dirichlet([1] * 3, 60)
     offsets = probability - [np.delete(targets, i, axis=0).mean(axis=0) for i in range(60)]
-    weights = label_weights(targets, balanced)
+    weights = label_weights(targets.argmax(axis=1), balanced)
     expected = np.average(np.square(targets - probability).sum(axis=1), weights=weights[:, 0])
     assert brier(offsets, targets, weights) == pytest.approx(expected)
     assert (weights[targets[:, 2] == 1].min() > weights[targets[:, 0] == 1].max()) == balanced

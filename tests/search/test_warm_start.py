@@ -5,9 +5,9 @@ import pytest
 from scipy import stats
 
 from autodal_mpi import api
-from autodal_mpi.learner.auto_space import auto_space
+from autodal_mpi.learner.auto_space import GRAPH
+from autodal_mpi.search.space import Space
 from autodal_mpi.search.warm_start import meta_features, shipped_table, similar_settings
-from autodal_mpi.settings import Settings
 
 
 def test_meta_features_match_their_definitions():
@@ -41,7 +41,7 @@ def test_a_pool_of_equal_rows_still_gets_starts(shape):
 
 
 def test_the_shipped_settings_name_the_real_hyperparameters_and_are_found_by_their_own_meta_features():
-    table, space = shipped_table(), auto_space(Settings())
+    table, space = shipped_table(), Space(GRAPH)
     assert len(table) >= 12
     for entry in table:
         assert set(entry["best"]) == {variable.name for variable in space.variables}

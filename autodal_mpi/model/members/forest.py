@@ -44,6 +44,7 @@ class Forest(Member):
 
     inputs = CODES
     most_labels = 16384
+    prior = 2.0  # the best single model on most tables
 
     def fit(self, training: TrainingSet, params: MemberParams) -> Votes:
         return Votes.of([tree for trees in self._by_fold(training) for tree in trees], training)

@@ -38,6 +38,7 @@ class Balls:
 
 class Gaussian(Member):
     inputs = CODES
+    prior = 0.3  # it is far ahead where it fits, and mostly does not
 
     def trials(self, training: TrainingSet) -> Sequence[MemberParams]:
         measured = len(training.column_types) <= MOST_COLUMNS and (training.column_types == NUMBER).all()

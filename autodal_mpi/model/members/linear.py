@@ -27,6 +27,8 @@ class Planes:
 
 
 class Linear(Member):
+    prior = 0.7  # it shares its ground with logistic regression
+
     def trials(self, training: TrainingSet) -> Sequence[MemberParams]:
         counts = dict.fromkeys([training.rows.tiles.shape[1], FEW_COMPONENTS])
         return [{"components": count, "penalty": penalty} for count in counts for penalty in PENALTIES]

@@ -72,6 +72,7 @@ class Member:
     space: Sequence[Variable] = ()  # hyperparameters that join the round's search
     usual: MemberParams = MappingProxyType({})  # where that search starts
     most_labels = SCORED_LABELS  # past this it learns from a sample
+    prior = 1.0  # its weight relative to the others', before any label says otherwise
     on_request = False  # else a member of the catalogue is in every blend
 
     def fit(self, training: TrainingSet, params: MemberParams) -> Scorer:
