@@ -14,7 +14,7 @@ from autodal_mpi.commands import advancing, source
 from autodal_mpi.commands.options import Start, Steering
 from autodal_mpi.commands.overwriting import check_output, writing_result
 from autodal_mpi.commands.parsing import Arguments
-from autodal_mpi.commands.tables import deliver, named
+from autodal_mpi.commands.tables import deliver_whole, named
 from autodal_mpi.errors import InputError, Stopped
 from autodal_mpi.job import Job
 from autodal_mpi.labels.files import RunFiles
@@ -74,7 +74,7 @@ def compare(job: Job, given: Arguments, output: Path) -> NamedColumns:
         _simulate_all(job, simulations, folder, pool)
         parts = [_rounds(each, each.file(folder, pool)) for each in simulations]
     table = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    deliver(job.progress, [table], table_path, lambda: len(table["seed"]))
+    deliver_whole(job.progress, table, table_path)
     with writing_result(output) as temporary:
         page = comparison_page(output.stem, table, list(simulations[0].choice), simulations[0].start.settings)
         temporary.write_text(page, encoding="utf-8")
