@@ -1,25 +1,25 @@
 """Reading data that comes as arrays: one for the features, and others with a label, an id or more for each row."""
 
+import os
 from collections.abc import Iterator
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from autodal_mpi.errors import InputError
-from autodal_mpi.ingest import cells
+from autodal_mpi.ingest.array_blocks import ArrayBlocks, column_names
 from autodal_mpi.ingest.array_files import open_arrays
 from autodal_mpi.ingest.array_roles import check_readable, choose_roles, for_new_rows
 from autodal_mpi.ingest.arrays import Array
-from autodal_mpi.ingest.ranges import LARGEST
-from autodal_mpi.ingest.reader import BLOCK_CELLS, Block, DataReader, Names, Purpose, without_lost_columns
+from autodal_mpi.ingest.blocks import BLOCK_CELLS, Block, Placement, Places, Portions, Sighting
+from autodal_mpi.ingest.reader import DataReader, Names, Purpose, without_lost_columns
 from autodal_mpi.ingest.sources import Source, name_of, reading
 from autodal_mpi.storage import limits
 from autodal_mpi.storage.options import DataOptions
-from autodal_mpi.storage.pool_file import NON_ZERO
 from autodal_mpi.storage.schema import CATEGORY, DATE, KEPT, NUMBER, Column, Schema
-from autodal_mpi.storage.text import Text, as_text, listed, quoted
+from autodal_mpi.storage.text import listed, quoted
 
+_SEEKABLE = ("hdf5", "npy")  # any rank can read any rows of these
 _BLOCK_ROWS = 1 << 19
 _LONGEST_CHUNK_BYTES = 128 << 20
 
@@ -30,6 +30,7 @@ class ArrayReader(DataReader):
     ) -> None:
         super().__init__(purpose)
         self._sources, file = sources, name_of(sources[0][0])
+        self.is_divisible = sources[0][1] in _SEEKABLE
         self._missing = (*options.missing, *(schema.options.missing if schema else ()))
         with open_arrays(*sources[0]) as arrays, reading(file):
             if schema and purpose.new_rows:
@@ -44,7 +45,7 @@ class ArrayReader(DataReader):
         width, matrix_columns = (sum(arrays[name].width for name in names) for names in (self._dense, self._sparse))
         limits.check_columns(width + sum(arrays[name].width for name in roles.kept), file)
         limits.check_columns(matrix_columns, file, limits.SPARSE_COLUMNS)
-        kept = [name for dataset in roles.kept for name in _column_names(dataset, arrays[dataset])]
+        kept = [name for dataset in roles.kept for name in column_names(dataset, arrays[dataset].width)]
         if not schema:
             self.schema = self._new_schema(options, width, matrix_columns, kept, file)
         elif purpose.new_rows:
@@ -53,30 +54,26 @@ class ArrayReader(DataReader):
             self.schema = without_lost_columns(schema, Names(kept, file))
         self.inputs = _by_position(self.schema, width, matrix_columns, file)
 
-    def blocks(self) -> Iterator[Block]:
+    def files(self) -> Iterator[Portions]:
+        maker = ArrayBlocks(self._roles, self._dense, self._sparse, self._missing, self.schema.options, self.purpose)
         for source, form in self._sources:
             file = name_of(source)
             with open_arrays(source, form) as arrays:
-                used = self._used(arrays, file)
-                features = used[self._roles.features[0]]
-                rows = features.shape[0]
-                width = sum(
-                    4 * (array.non_zeros or 0) // rows + 1 if array.sparse and name in self._sparse else array.width
-                    for name, array in used.items()
-                )
-                for start in range(0, rows, step := _block_rows(features, width)):
-                    stop = min(start + step, rows)
-                    self.count(f"{file}, index", np.arange(start, stop))
-                    with reading(file):
-                        block = self._block({name: array.read(start, stop) for name, array in used.items()})
-                    block.share = (stop - start) / rows / len(self._sources)
-                    yield block
+                names = self._used(arrays, file)
+                features = arrays[names[self._roles.features[0]]]
+                rows, width = features.shape[0], 0
+                for name, array in ((name, arrays[own]) for name, own in names.items()):
+                    stays_sparse = array.non_zeros is not None and name in self._sparse
+                    width += 4 * (array.non_zeros or 0) // rows + 1 if stays_sparse else array.width
+                where = os.path.abspath(source) if form in _SEEKABLE else source
+                recipe = _ArrayRecipe(where, form, file, names, _block_rows(features, width), maker)
+                yield _ArrayPortions(recipe, arrays, rows, self.places)
 
     def _new_schema(self, options: DataOptions, width: int, matrix_columns: int, kept: list[str], file: str) -> Schema:
         roles, arrays = self._roles, self._first
         names = [f"x{index}" for index in range(width)]
         if len(roles.features) > 1:
-            names = [name for dataset in self._dense for name in _column_names(dataset, arrays[dataset])]
+            names = [name for dataset in self._dense for name in column_names(dataset, arrays[dataset].width)]
         if len({*names, *kept}) < len(names) + len(kept):
             raise InputError(f"{file}: a dataset has the name of another's column. Choose among them with --keep.")
         columns = [*map(Column, names), *(Column(name, KEPT, "the group" * (name == roles.group)) for name in kept)]
@@ -87,9 +84,11 @@ class ArrayReader(DataReader):
             schema.notes.append(f"{listed(unused)}: not used")
         return schema
 
-    def _used(self, arrays: dict[str, Array], file: str) -> dict[str, Array]:
+    def _used(self, arrays: dict[str, Array], file: str) -> dict[str, str]:
+        """This file's own name for each array that is needed."""
         names, lead = Names(arrays, file, "dataset"), self._roles.features[0]
-        used = {name: arrays[names.require(name, "the first file has it")] for name in self._roles.names}
+        own_names = {name: names.require(name, "the first file has it") for name in self._roles.names}
+        used = {name: arrays[own] for name, own in own_names.items()}
         with reading(file):
             check_readable(used, file)
         if not used[lead].shape[0] * used[lead].width:
@@ -106,73 +105,52 @@ class ArrayReader(DataReader):
                     f"{file}: {quoted(name)} holds {array.dtype} rows of shape {array.shape[1:]}, but in the first "
                     f"file {first.dtype} rows of shape {first.shape[1:]}"
                 )
-        return used
-
-    def _block(self, slices: dict[str, Any]) -> Block:
-        roles, rows = self._roles, slices[self._roles.features[0]].shape[0]
-        sparse = [slices.pop(name) for name in self._sparse]
-        slices = {name: part.toarray() if hasattr(part, "toarray") else part for name, part in slices.items()}
-        flat = {name: values.reshape(rows, -1) for name, values in slices.items()}
-        parts = [cells.blanked(flat[name], self._missing) for name in self._dense]
-        block = Block(parts[0] if len(parts) == 1 else np.hstack([np.empty((rows, 0)), *parts], dtype=float))
-        if block.values.dtype.kind == "b":
-            block.values = block.values.view(np.uint8)
-        if sparse:
-            block.sparse = self._packed(sparse, rows)
-        if roles.label and self.purpose is not Purpose.PREDICT:
-            if self.schema.options.task == "number":
-                block.outcomes = self._outcomes(flat[roles.label][:, 0])
-            else:
-                block.labels = _distinct(flat[roles.label][:, 0])
-        if roles.id:
-            block.ids = Text.of(cell.strip() for cell in as_text(flat[roles.id][:, 0]))
-        if roles.group:
-            block.groups = self.group_keys(*_distinct(flat[roles.group][:, 0]))
-        for dataset in roles.kept:
-            for name, column in zip(_column_names(dataset, self._first[dataset]), flat[dataset].T, strict=True):
-                block.carried[name] = column if column.dtype.kind in "biuf" else Text.of(as_text(column))
-        if roles.shown:
-            block.shown = slices[roles.shown]
-        return block
-
-    def _packed(self, parts: list[Any], rows: int) -> Text:
-        """Sparse rows as the pool stores them: sorted by column, with no repeat and no zero."""
-        from scipy.sparse import csr_array, hstack
-
-        matrix = hstack([csr_array(part.reshape(rows, -1), dtype=float) for part in parts], format="csr")
-        matrix.sum_duplicates()
-        matrix.data[np.isnan(cells.blanked(matrix.data, self._missing)) & ~np.isnan(matrix.data)] = 0
-        if len(wrong := np.flatnonzero(~(np.abs(matrix.data) <= LARGEST))):
-            row = self.rows - rows + int(np.searchsorted(matrix.indptr, wrong[0], "right")) - 1
-            raise InputError(
-                f"{self.place(row)}, column {matrix.indices[wrong[0]]}: a sparse matrix cannot hold "
-                f"{matrix.data[wrong[0]]}. Put a number within ±{LARGEST:g} there, or give a dense array."
-            )
-        matrix.eliminate_zeros()
-        non_zeros = np.empty(matrix.nnz, NON_ZERO)
-        non_zeros["column"], non_zeros["value"] = matrix.indices, matrix.data
-        return Text(np.diff(matrix.indptr).astype(np.int64) * NON_ZERO.itemsize, non_zeros.view(np.uint8))
-
-    def _outcomes(self, labels: np.ndarray) -> np.ndarray:
-        unknown = self.schema.options.unknown or ()
-        if labels.dtype.kind not in "biuf":
-            written = ["" if cell in unknown else cell for cell in as_text(labels)]
-            numbers = [cells.number_in(cell, ".") for cell in written]
-            if None in numbers:
-                row = numbers.index(None)
-                where = f"{self.place(self.rows - len(labels) + row)}, dataset {self._roles.label!r}"
-                raise InputError(f"{where}: {quoted(written[row])} is not a number, as --task number needs")
-            labels = np.array(numbers)
-        return cells.blanked(labels, unknown).astype(float)
+        return own_names
 
 
-def _distinct(column: np.ndarray) -> tuple[list[str], np.ndarray]:
-    spellings, indices = np.unique(as_text(column) if column.dtype == object else column, return_inverse=True)
-    return as_text(spellings), indices
+@dataclass(frozen=True)
+class _ArrayRecipe:
+    source: Source
+    form: str
+    file: str
+    names: dict[str, str]  # the first file's name for each array, and this one's
+    step: int
+    maker: ArrayBlocks
+
+    def read(self, index: int) -> tuple[Block, Sighting]:
+        with open_arrays(self.source, self.form) as arrays:
+            return self.read_from(arrays, index)
+
+    def read_from(self, arrays: dict[str, Array], index: int) -> tuple[Block, Sighting]:
+        start, places = index * self.step, Places()
+        stop = min(start + self.step, arrays[next(iter(self.names.values()))].shape[0])
+        places.count(f"{self.file}, index", np.arange(start, stop))
+        with reading(self.file):
+            block = self.maker.make({name: arrays[own].read(start, stop) for name, own in self.names.items()}, places)
+        return block, Sighting(places, block.labels)
 
 
-def _column_names(dataset: str, array: Array) -> list[str]:
-    return [dataset] if array.width == 1 else [f"{dataset}{index}" for index in range(array.width)]
+class _ArrayPortions(Portions):
+    def __init__(self, recipe: _ArrayRecipe, arrays: dict[str, Array], rows: int, places: Places) -> None:
+        self._recipe, self._arrays, self._places = recipe, arrays, places
+        self._blocks = -(-rows // recipe.step)
+        self.count = self._blocks if recipe.form in _SEEKABLE else 1
+
+    def is_free(self, index: int) -> bool:
+        return True
+
+    def recipe(self) -> _ArrayRecipe:
+        return self._recipe
+
+    def accept(self, sighting: Sighting) -> Placement:
+        first_row, self.next = self._places.rows, self.next + 1
+        self._places.extend(sighting.places)
+        return Placement(first_row, self._places.since(first_row), 1 / self._blocks, {})
+
+    def read_here(self) -> Iterator[tuple[Block, Placement]]:
+        for index in range(self.next, self._blocks):
+            block, sighting = self._recipe.read_from(self._arrays, index)
+            yield block, self.accept(sighting)
 
 
 def _block_rows(features: Array, width: int) -> int:

@@ -1,9 +1,10 @@
 """One column of a table: deciding what it holds, and turning its cells into numbers."""
 
+import copy
 import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -70,6 +71,32 @@ class Converter:
         converter.words, converter._century = Words(column, endless=True), None
         converter._timestamps = bool(column.cycles)
         return converter
+
+    def decisions(self) -> tuple:
+        """All that the converting of a block depends on."""
+        years = self._century and self._century.span
+        return self.kind, self.plain, self.words.full, self._timestamps, years, self.column.unit, self.column.dates
+
+    def blank_copy(self, place: Callable[[int], str]) -> "Converter":
+        """A converter with the same decisions, for a block that is read out of turn."""
+        other = copy.copy(self)
+        other.column, other._place, other.clock = replace(self.column), place, None
+        other.words = self.words.blank_copy(other.column)
+        other._century, other._cycles = copy.copy(self._century), copy.copy(self._cycles)
+        return other
+
+    def tally(self) -> Words | dates.Cycles | None:
+        """What a blank copy has learnt that is no decision."""
+        if self.kind == CATEGORY and not self.words.full:
+            return self.words
+        return None if self.clock is None else self._cycles
+
+    def absorb(self, tally: Words | dates.Cycles, first_row: int) -> np.ndarray | None:
+        """Take in a copy's tally. For words, returns our code for each of its codes."""
+        if isinstance(tally, Words):
+            return self.words.absorb(tally, first_row)
+        self._cycles.extend(tally)
+        return None
 
     def convert(self, data: pa.Array, first_row: int, notation: Notation) -> pa.Array:
         """Numbers, seconds, a code for each category, or the length of free text. A missing cell is null or NaN."""

@@ -84,15 +84,15 @@ class Century:
 
     def __init__(self) -> None:
         self.first_year: int | None = None
-        self._years: set[int] = set()
+        self.span: tuple[int, ...] = ()  # the first and last year seen
 
     def add(self, cells: Iterable[str]) -> None:
         """Move `first_year` to suit these cells too. Earlier cells keep their years."""
         short = {int(match["year"]) for cell in cells if (match := _SHORT_YEAR.match(folded(cell)))}
         if short:
             first_year = self.first_year or _first_guess(short)
-            self._years |= {_full_year(year, first_year) for year in short}
-            low, high = min(self._years), max(self._years)
+            years = [*self.span, *(_full_year(year, first_year) for year in short)]
+            self.span = low, high = min(years), max(years)
             centred = low - (99 - (high - low)) // 2
             self.first_year = max(centred, min(low, date.today().year - 99))
 
@@ -125,6 +125,9 @@ class Cycles:
         seen = np.stack([clock / DAY, *calendar, turns[TIME_OF_DAY], turns[DAY_OF_WEEK]])
         self._low = np.minimum(self._low, seen.min(1, initial=np.inf))
         self._high = np.maximum(self._high, seen.max(1, initial=-np.inf))
+
+    def extend(self, other: "Cycles") -> None:
+        self._low, self._high = np.minimum(self._low, other._low), np.maximum(self._high, other._high)
 
     def are_timestamps(self) -> bool:
         return bool(_UNIX_DAYS[0] < self._low[0] <= self._high[0] < _UNIX_DAYS[1])

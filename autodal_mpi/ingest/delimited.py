@@ -1,65 +1,141 @@
-"""CSV and its kin, cut into chunks at row ends so that Arrow can parse them on several threads in bounded memory."""
+"""CSV and its kin, cut into chunks at row ends so that threads and ranks can parse them in bounded memory."""
 
 import codecs
 import os
-import re
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from typing import IO
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-from pyarrow import csv
 
-from autodal_mpi.errors import InputError
-from autodal_mpi.ingest import arrow, grid
-from autodal_mpi.ingest.cells import NULLS
+from autodal_mpi.ingest import grid
+from autodal_mpi.ingest.csv_parsing import CsvParser
 from autodal_mpi.ingest.streaming import map_ahead
-from autodal_mpi.ingest.table import Hints, OpenTable, Part
+from autodal_mpi.ingest.table import Hints, OpenTable, TablePart
 from autodal_mpi.storage import limits
 from autodal_mpi.storage.options import DataOptions
 
 FIRST_CHUNK_BYTES = 1 << 19
 CHUNK_BYTES = 8 << 20
 VERBATIM_BYTES = 8 << 20  # a file up to this size is parsed as text alone, so that every cell is known as written
+_LOOK_BYTES = 2 * limits.CELL_BYTES  # longer than any quoted cell
+_QUOTE, _LINE_END = b'"\n'
 
 
 def open_delimited(path: str, options: DataOptions, expected: Sequence[str], quotes_after_spaces: bool) -> OpenTable:
     file, encoding = str(path), codecs.lookup(options.encoding).name.removesuffix("-sig")  # a mark is dropped anyway
     lines_read: list[str] = []
     with grid.unpacked(path) as streams:
-        lines = grid.text_lines(*streams, encoding, file)
+        lines, packed = grid.text_lines(*streams, encoding, file), streams[0] is not streams[1]
         sample = grid.first_lines(lines)
         delimiter = grid.delimiter_of(sample)
         head = grid.head_of(grid.delimited_rows(_noting(chain(sample, lines), lines_read), delimiter, file))
     header = grid.find_header(head, file, options, expected)
     above: list[str] = []
     deque(islice(grid.delimited_rows(_noting(iter(lines_read), above), delimiter, file), header.row), 0)
-    parser = _Parser(
-        delimiter,
-        header.columns,
-        quotes_after_spaces and delimiter != " " and any(f"{delimiter} " in line for line in lines_read),
+    spaced = quotes_after_spaces and delimiter != " " and any(f"{delimiter} " in line for line in lines_read)
+    parser, start, size = (
+        CsvParser(delimiter, header.columns, spaced),
+        len("".join(above).encode()),
+        os.path.getsize(path),
     )
 
-    def parts(hints: Hints) -> Iterator[Part]:
-        size, row = os.path.getsize(path), header.row
+    def parts(hints: Hints) -> Iterator[TablePart]:
         with grid.unpacked(path) as (stream, raw):
             if encoding != "utf-8":
                 stream = pa.transcoding_input_stream(pa.input_stream(stream), encoding, "utf-8")
-            stream.read(len("".join(above).encode()))
-            chunks, large = _chunks(stream, file, size), size > VERBATIM_BYTES
-            jobs = ((chunk, hints.numeric if large else set(), hints.decimal or ".") for chunk in chunks)
-            for parsed in map_ahead(lambda job: parser.parse(*job), jobs):
-                if parsed.fault:
-                    raise parsed.fault(f"{file}, row {row + parsed.rows}")
-                yield Part(parsed.columns, row + parsed.numbers, raw.tell() / size)
-                row += parsed.rows
+            stream.read(start)
+            yield from _streamed(stream, raw, file, parser, hints, header.row)
 
-    return OpenTable(file, header.columns, parts, notes=header.notes, european=delimiter == ";")
+    table = OpenTable(file, header.columns, parts, notes=header.notes, european=delimiter == ";")
+    if size > VERBATIM_BYTES and not packed and encoding == "utf-8" and lines_read[0].endswith("\n"):
+        table.slices = CsvSlices(file, os.path.abspath(path), parser, _offsets(start, size), header.row)
+    return table
+
+
+@dataclass(frozen=True)
+class CsvSlices:
+    """A plain file, cut at the first row end after each of some fixed offsets."""
+
+    file: str
+    path: str
+    parser: CsvParser
+    offsets: list[int]
+    first_line: int
+
+    @property
+    def count(self) -> int:
+        return len(self.offsets) - 1
+
+    def read(self, index: int, hints: Hints, line: int) -> TablePart | None:
+        with open(self.path, "rb") as file:
+            start, stop = self._cut(file, index), self._cut(file, index + 1)
+            file.seek(start)
+            data = file.read(max(stop - start, 0))
+        # With an even number of quotes in each slice, every cut is known to lie between cells.
+        if stop < start or (b'"' in data and np.count_nonzero(np.frombuffer(data, np.uint8) == _QUOTE) % 2):
+            return None
+        if not data:
+            return TablePart([], np.empty(0, int), 0.0, line)
+        parsed = self.parser.parse(memoryview(data if data.endswith(b"\n") else data + b"\n"), hints)
+        return parsed.part(self.file, line, (index + 1) / self.count)
+
+    def read_on(self, index: int, hints: Hints, line: int) -> Iterator[TablePart]:
+        with open(self.path, "rb") as file:
+            file.seek(self._cut(file, index))
+            yield from _streamed(file, file, self.file, self.parser, hints, line)
+
+    def _cut(self, file: IO[bytes], index: int) -> int:
+        offset = self.offsets[index]
+        if index in (0, self.count):
+            return offset
+        file.seek(offset)
+        data = file.read(_LOOK_BYTES) + file.readline(limits.ROW_BYTES)
+        if len(data) == _LOOK_BYTES + limits.ROW_BYTES:
+            raise limits.long_row(self.file)
+        return offset + _first_row_end(data, self.parser.delimiter.encode() + b" " * self.parser.spaced)
+
+
+def _offsets(start: int, size: int) -> list[int]:
+    """Equal slices between two short ones, which rank 0 must read."""
+    first, last = start + FIRST_CHUNK_BYTES, size - FIRST_CHUNK_BYTES
+    if first >= last:
+        return [start, size]
+    return [start, *np.linspace(first, last, -(-(last - first) // CHUNK_BYTES) + 1).astype(np.int64).tolist(), size]
+
+
+def _first_row_end(data: bytes, separators: bytes) -> int:
+    """A guess, as the data may start inside quotes. An opening quote follows a separator; a closing one precedes it."""
+    if b'"' in data:
+        cells = np.frombuffer(b"\n" + data + b"\n", np.uint8)
+        quotes, ends = np.flatnonzero(cells[1:-1] == _QUOTE), np.flatnonzero(cells[1:-1] == _LINE_END)
+        opens, closes = (np.isin(cells[quotes + shift], [*separators, *b'"\r\n']) for shift in (0, 2))
+        inside = int(opens[1::2].sum() + closes[::2].sum() > opens[::2].sum() + closes[1::2].sum())
+        if len(outside := ends[np.searchsorted(quotes, ends) % 2 == inside]):
+            return int(outside[0]) + 1
+    return data.find(b"\n") + 1 or len(data)
+
+
+def _streamed(
+    stream: IO[bytes], raw: IO[bytes], file: str, parser: CsvParser, hints: Hints, line: int
+) -> Iterator[TablePart]:
+    size = os.fstat(raw.fileno()).st_size
+
+    def wanted() -> Hints:
+        return replace(hints, numeric=hints.numeric if size > VERBATIM_BYTES else set())
+
+    jobs = ((chunk, wanted()) for chunk in _chunks(stream, file, size))
+    for (chunk, used), parsed in map_ahead(lambda job: (job, parser.parse(*job)), jobs):
+        if (
+            used.numeric or wanted().numeric
+        ) and used != wanted():  # so that it does not matter how far the threads had run ahead
+            parsed = parser.parse(chunk, wanted())
+        part = parsed.part(file, line, raw.tell() / size)
+        line = part.end
+        yield part
 
 
 def _noting(lines: Iterator[str], seen: list[str]) -> Iterator[str]:
@@ -99,92 +175,3 @@ def _last_row_end(data: bytearray) -> int:
         if last - end > 2 * limits.CELL_BYTES:  # no cell is this long, so a quote stands alone, as in 5" disk
             return last
     return end
-
-
-@dataclass
-class _Parsed:
-    columns: list[pa.Array]
-    numbers: np.ndarray  # counted from the start of the chunk
-    rows: int  # blank ones included; with a fault, up to the row that has it
-    fault: Callable[[str], InputError] | None = None
-
-
-@dataclass(frozen=True)
-class _Parser:
-    delimiter: str
-    columns: list[str]
-    spaced: bool  # a space may follow the separator
-
-    def parse(self, chunk: memoryview, numeric: set[str], decimal: str) -> _Parsed:
-        return self._parse(self._closed_up(chunk) if self.spaced else chunk, numeric, decimal)
-
-    def _closed_up(self, chunk: memoryview) -> memoryview:
-        """Without spaces before an opening quote, which Arrow would take for part of a cell."""
-        data, mark = chunk.tobytes(), re.escape(self.delimiter.encode())
-        if not re.search(mark + rb' +"', data):
-            return chunk
-        return memoryview(re.sub(rb'(^|[\r\n%s]) *("[^"]*(?:""[^"]*)*")' % mark, rb"\1\2", data))
-
-    def _parse(self, chunk: memoryview, numeric: set[str], decimal: str) -> _Parsed:
-        odd: list[csv.InvalidRow] = []
-        try:
-            columns = self._read(chunk, numeric, decimal, odd)
-        except pa.ArrowInvalid:
-            if odd and not self._is_blank(odd[-1].text):
-                row = odd[-1]
-                fault = partial(grid.ragged, text=row.text, count=row.actual_columns, columns=self.columns)
-                return _Parsed([], np.empty(0), row.number, fault)
-            if numeric:  # as text, each cell gets a closer look
-                return self._parse(chunk, set(), decimal)
-            str(chunk, "utf-8")
-            raise
-        rows = len(columns[0]) + len(odd)
-        numbers = np.delete(np.arange(1, rows + 1), [row.number - 1 for row in odd])
-        last = columns[-1][-1].as_py() if len(numbers) else None
-        if isinstance(last, str) and last.endswith(("\n", "\r")) and b'"' not in chunk[-3:].tobytes():
-            return _Parsed([], numbers, int(numbers[-1]), grid.open_quote)
-        blank = _blank_rows(columns)
-        if blank.any() and numeric:  # a row of question marks is not blank
-            blank = _blank_rows(self._read(chunk, set(), decimal, []))
-        if blank.any():
-            others = arrow.from_numbers(np.flatnonzero(~blank))
-            columns, numbers = [column.take(others) for column in columns], numbers[~blank]
-        return _Parsed(columns, numbers, rows)
-
-    def _read(self, chunk: memoryview, numeric: set[str], decimal: str, odd: list) -> list[pa.Array]:
-        def on_odd_row(row: csv.InvalidRow) -> str:
-            odd.append(row)
-            return "skip" if self._is_blank(row.text) else "error"
-
-        number, text = pa.float64(), pa.large_string()
-        table = csv.read_csv(
-            pa.BufferReader(pa.py_buffer(chunk)),
-            csv.ReadOptions(use_threads=False, block_size=len(chunk) + 1, column_names=self.columns),
-            csv.ParseOptions(
-                delimiter=self.delimiter,
-                newlines_in_values=True,
-                ignore_empty_lines=False,
-                invalid_row_handler=on_odd_row,
-            ),
-            csv.ConvertOptions(
-                column_types={name: number if name in numeric else text for name in self.columns},
-                null_values=NULLS,
-                decimal_point=decimal,
-            ),
-        )
-        return [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns]
-
-    def _is_blank(self, text: str) -> bool:
-        return not text.replace(self.delimiter, "").strip().strip("\x1a")
-
-
-def _blank_rows(columns: list[pa.Array]) -> np.ndarray:
-    blank = np.ones(len(columns[0]), bool)
-    for column in columns:
-        if pa.types.is_floating(column.type):
-            blank &= np.isnan(arrow.matrix([column])[:, 0]) if column.null_count else False
-        else:
-            blank &= arrow.packed(pc.utf8_trim_whitespace(column)).lengths == 0
-        if not blank.any():
-            break
-    return blank

@@ -23,7 +23,7 @@ def open_reader(sources: Sequence[Source], options: DataOptions, schema: Schema 
         "sparse pool" if form == "pool" and Pool(source).schema.matrix_columns else form
         for source, form in zip(sources, formats, strict=True)
     ]
-    paths = [os.path.realpath(source) for source in sources if isinstance(source, str | os.PathLike)]
+    paths = [os.path.realpath(path) for path in paths_in(sources)]
     if len(set(paths)) < len(paths):
         raise InputError("name each data file exactly once")
     if all(form in _ARRAY_FORMATS for form in formats):
@@ -35,3 +35,12 @@ def open_reader(sources: Sequence[Source], options: DataOptions, schema: Schema 
     from autodal_mpi.ingest.table_reader import TableReader
 
     return TableReader(list(zip(sources, formats, strict=True)), options, schema, purpose)
+
+
+def paths_in(sources: Sequence[Source]) -> list[str | os.PathLike]:
+    return [source for source in sources if isinstance(source, str | os.PathLike)]
+
+
+def reader_module(sources: Sequence[Source]) -> str:
+    """What a rank must import to help with reading these sources."""
+    return f"{__package__}.{'array' if format_of(sources[0]) in _ARRAY_FORMATS else 'table'}_reader"

@@ -1,11 +1,11 @@
 """The range of each column, gathered block by block, and what float32 needs in order to hold it."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from autodal_mpi.errors import InputError
+from autodal_mpi.ingest.blocks import Placement
 from autodal_mpi.storage.schema import Column
+from autodal_mpi.storage.text import quoted
 
 LARGEST = 1e30  # leaves float32 some room for sums
 _EXACT = 2.0**24  # float32 holds every whole number up to here
@@ -20,7 +20,7 @@ class Ranges:
         self._whole = np.ones(columns, bool)
         self._rounded = np.zeros(columns, bool)  # float32 changed a value, in a block that lay far from zero
 
-    def add(self, values: np.ndarray, cell: Callable[[int, int], str]) -> np.ndarray:
+    def add(self, values: np.ndarray, placement: Placement, names: list[str]) -> np.ndarray:
         """Take in a block, and return it in the smallest type that loses nothing the features need."""
         low, high = values.min(0).astype(float), values.max(0).astype(float)
         gaps = np.flatnonzero(np.isnan(low))
@@ -30,8 +30,9 @@ class Ranges:
             low[gaps], high[gaps] = np.fmin.reduce(gappy), np.fmax.reduce(gappy)
         if (np.fmax(-low, high) > LARGEST).any():
             row, column = np.argwhere(np.abs(values.astype(float)) > LARGEST)[0]
+            where = f"{placement.places(placement.first_row + row)}, column {quoted(names[column])}"
             raise InputError(
-                f"{cell(self.rows + row, column)}: {values[row, column]} is infinite or past the limit of {LARGEST:g}. "
+                f"{where}: {values[row, column]} is infinite or past the limit of {LARGEST:g}. "
                 "Put a number there, or leave the cell empty."
             )
         self.rows += len(values)
@@ -48,6 +49,11 @@ class Ranges:
             if len(rounded):
                 return values.astype(float, copy=False)
         return values.astype(np.float32 if len(gaps) else self.smallest_type(slice(None)), copy=False)
+
+    def extend(self, other: "Ranges") -> None:
+        self.rows, self.missing = self.rows + other.rows, self.missing + other.missing
+        self.low, self.high = np.fmin(self.low, other.low), np.fmax(self.high, other.high)
+        self._whole, self._rounded = self._whole & other._whole, self._rounded | other._rounded
 
     def smallest_type(self, positions: list[int] | slice) -> np.dtype:
         """The type that holds these columns, as far as they have been seen."""

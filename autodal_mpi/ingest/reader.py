@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
@@ -10,14 +9,12 @@ from enum import Enum
 import numpy as np
 
 from autodal_mpi.errors import InputError
-from autodal_mpi.ingest.cells import whole_number
+from autodal_mpi.ingest.blocks import Places, Portions, recoded
 from autodal_mpi.ingest.ranges import Ranges
-from autodal_mpi.storage.digests import hashes
 from autodal_mpi.storage.options import DataOptions
 from autodal_mpi.storage.schema import KEPT, UNUSED, Column, Schema
-from autodal_mpi.storage.text import Text, listed, quoted
+from autodal_mpi.storage.text import listed, quoted
 
-BLOCK_CELLS = 1 << 22
 _LABEL_LIKE = {"labels", "class", "classes", "classlabel", "target", "targets"}
 
 
@@ -39,19 +36,16 @@ class Purpose(Enum):
         return "--by" if self is Purpose.SCORE else "--keep"
 
 
-@dataclass
-class Block:
-    values: np.ndarray  # one column for each of the reader's inputs; NaN is missing, and a category is a code
-    labels: tuple[list[str], np.ndarray] | None = None  # the spellings, and each row's position among them
-    ids: Text | None = None
-    carried: dict[str, Text | np.ndarray] = field(default_factory=dict)  # by column name, as the input had them
-    shown: np.ndarray | None = None
-    outcomes: np.ndarray | None = None  # in place of labels, if the task is "number"
-    groups: np.ndarray | None = None
-    sparse: Text | None = None  # each row's non-zeros, as the pool stores them
-    clocks: dict[str, np.ndarray] = field(default_factory=dict)  # for each column of dates, seconds in local time
-    written: tuple[list[str], Text] | None = None  # columns of numbers, and each row's cells in them as one line
-    share: float = 0.0  # of the whole input, for the progress bar
+@dataclass(frozen=True)
+class Recoder:
+    """Turns values of a reader's `inputs` into what `Schema.encode` takes."""
+
+    positions: list[int]
+    tables: dict[int, np.ndarray] = field(default_factory=dict)  # from codes to categories, by position in the result
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        whole = self.positions == list(range(values.shape[1]))
+        return recoded(values if whole else values.take(self.positions, 1), self.tables)
 
 
 class DataReader:
@@ -59,54 +53,34 @@ class DataReader:
 
     schema: Schema
     inputs: list[Column]  # the columns that may become features
+    has_named_columns = False  # each of which is judged by itself
+    is_divisible: bool  # any rank can read any portion of the first file
 
     def __init__(self, purpose: Purpose) -> None:
-        self.purpose, self.rows = purpose, 0
-        self._marks: list[tuple[int, str, int]] = []  # a row, its file and its number there; later rows count on
+        self.purpose, self.places = purpose, Places()
 
-    def blocks(self) -> Iterator[Block]:
+    @property
+    def rows(self) -> int:
+        return self.places.rows
+
+    def files(self) -> Iterator[Portions]:
+        """Each must be read to its end before the next is asked for."""
         raise NotImplementedError
 
-    def watch(self, values: np.ndarray, labelled: np.ndarray) -> None:
-        """Hear which rows of a block turned out to have a label."""
-
-    def finish(self, ranges: Ranges) -> None:
-        """Decide what becomes of each column, now that all of it has been seen."""
+    def finish(self, ranges: Ranges, with_labels: np.ndarray) -> None:
+        """Decide what becomes of each column, now that all is seen. Some were filled in only `with_labels`."""
         shaped = self.schema.shape and (ranges.missing < ranges.rows).any()  # then every position must stay
         for position, column in enumerate(self.inputs):
             column.missing = int(ranges.missing[position])
             if column.missing == ranges.rows and not shaped:
                 column.kind, column.note = UNUSED, "empty"
 
-    def recode(self, values: np.ndarray) -> np.ndarray:
-        """Turn values of the `inputs` into what `Schema.encode` takes."""
-        positions = self.positions(self.schema.learnt + self.schema.wide)
-        return values if positions == list(range(values.shape[1])) else values.take(positions, 1)
+    def recoder(self) -> Recoder:
+        return Recoder(self.positions(self.schema.learnt + self.schema.wide))
 
     def positions(self, columns: list[Column]) -> list[int]:
         positions = {column.name: position for position, column in enumerate(self.inputs)}
         return [positions[column.name] for column in columns]
-
-    def group_keys(self, spellings: list[str], indices: np.ndarray) -> np.ndarray:
-        """A hash of each group's name, for the rows last counted."""
-        names = [whole_number(spelling.strip()) for spelling in spellings]
-        if "" in names:
-            row = self.rows - len(indices) + int(np.argmax(indices == names.index("")))
-            raise InputError(f"{self.place(row)}, column {self.schema.group!r}: the group is missing")
-        return hashes(names).view(np.int64)[indices]
-
-    def count(self, file: str, numbers: np.ndarray) -> None:
-        """Note the numbers by which `file` knows the next rows."""
-        for index in [0, *(np.flatnonzero(np.diff(numbers) != 1) + 1).tolist()]:
-            self._marks.append((self.rows + index, file, int(numbers[index])))
-        self.rows += len(numbers)
-
-    def place(self, row: int) -> str:
-        first, file, number = self._marks[bisect_right(self._marks, row, key=lambda mark: mark[0]) - 1]
-        return f"{file} {number + row - first}"
-
-    def cell(self, row: int, position: int) -> str:
-        return f"{self.place(row)}, column {quoted(self.inputs[position].name)}"
 
 
 def name_key(name: str) -> str:

@@ -44,6 +44,9 @@ class Suspect:
         self._sample = np.append(self._sample, values)
         return not len(values) or self._repeats() <= _REPEATS * max(len(self._sample), 200)
 
+    def has_enough(self) -> bool:
+        return len(self._sample) == _SAMPLE_ROWS
+
     def counts_rows(self) -> bool:
         rows, repeats = len(self._sample), self._repeats()
         if rows < 2 or _QUANTITY_NAME.fullmatch(self._name) or repeats > _REPEATS * rows:

@@ -12,14 +12,14 @@ from autodal_mpi.parallel.threads import threads_while_alone
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_MOST_THREADS = 4  # more would only wait for the thread that takes their results
+MOST_THREADS = 4  # more would only wait for the thread that takes their results
 
 
 def map_ahead(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Like `map`. The second item is not taken until the caller has dealt with the first result."""
     items = iter(items)
     yield from map(function, islice(items, 1))
-    threads = min(threads_while_alone(), _MOST_THREADS)
+    threads = min(threads_while_alone(), MOST_THREADS)
     pending: deque[Future[Result]] = deque()
     with ThreadPoolExecutor(threads) as executor:
         for item in items:

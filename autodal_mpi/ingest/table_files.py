@@ -10,11 +10,12 @@ import pyarrow as pa
 
 from autodal_mpi.errors import InputError
 from autodal_mpi.ingest import arrow, grid
+from autodal_mpi.ingest.blocks import BLOCK_CELLS
 from autodal_mpi.ingest.delimited import open_delimited
 from autodal_mpi.ingest.frames import frame_table
-from autodal_mpi.ingest.reader import BLOCK_CELLS, name_key
+from autodal_mpi.ingest.reader import name_key
 from autodal_mpi.ingest.sources import Source, name_of, reading
-from autodal_mpi.ingest.table import Hints, OpenTable, Part, Roles
+from autodal_mpi.ingest.table import Hints, OpenTable, Roles, TablePart
 from autodal_mpi.ingest.vectors import spread_lists
 from autodal_mpi.storage import limits
 from autodal_mpi.storage.options import DataOptions
@@ -67,10 +68,10 @@ def _workbook(path: str, options: DataOptions, expected: Sequence[str]) -> OpenT
     return OpenTable(str(path), header.columns, lambda _: parts, notes=notes + header.notes, machine_numbers=True)
 
 
-def _text_parts(rows: Iterator[grid.Row], width: int) -> Iterator[Part]:
+def _text_parts(rows: Iterator[grid.Row], width: int) -> Iterator[TablePart]:
     while batch := list(islice(rows, max(1, _TEXT_CELLS // width))):
         numbers, cells = zip(*batch, strict=True)
-        yield Part([arrow.from_cells(column) for column in zip(*cells, strict=True)], np.array(numbers), 0.0)
+        yield TablePart([arrow.from_cells(column) for column in zip(*cells, strict=True)], np.array(numbers), 0.0)
 
 
 def _arff(path: str, encoding: str) -> OpenTable:
@@ -131,11 +132,11 @@ def _typed(
     unread = [name for name, fit in zip(names, readable, strict=True) if not fit]
     step = min(max(1, BLOCK_CELLS // max(len(names), head.nbytes // (8 * len(head)), 1)), 1 << 19)
 
-    def parts(_: Hints) -> Iterator[Part]:
+    def parts(_: Hints) -> Iterator[TablePart]:
         done = 0
         for batch in batches(step):
             columns = [column for _, column in compress(_plain_columns(batch), readable)]
-            yield Part(columns, np.arange(done, done + len(batch)) + origin, (done + len(batch)) / total)
+            yield TablePart(columns, np.arange(done, done + len(batch)) + origin, (done + len(batch)) / total)
             done += len(batch)
 
     notes = [f"{listed(unread)}: left out (nested or binary)"] if unread else []
@@ -190,10 +191,10 @@ def _pool(path: str) -> OpenTable:
         found = {column.name: arrow.from_numbers(values) for column, values in numbers if column.kind == NUMBER}
         return found | {name: arrow.from_cells(column) for name, column in cells.items()}
 
-    def parts(_: Hints) -> Iterator[Part]:
+    def parts(_: Hints) -> Iterator[TablePart]:
         step = max(1, BLOCK_CELLS // max(len(schema.columns), 16))
         for start in range(0, pool.rows, step):
             rows = np.arange(start, min(start + step, pool.rows))
-            yield Part(list(columns(rows).values()), rows, (rows[-1] + 1) / pool.rows)
+            yield TablePart(list(columns(rows).values()), rows, (rows[-1] + 1) / pool.rows)
 
     return OpenTable(str(path), list(columns(np.arange(1))), parts, "index")

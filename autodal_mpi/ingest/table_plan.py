@@ -1,15 +1,17 @@
 """Giving each column of a table its job, from the options or from an earlier import."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from autodal_mpi.errors import InputError
-from autodal_mpi.ingest.converters import Converter
+from autodal_mpi.ingest import arrow
+from autodal_mpi.ingest.converters import Converter, kind_of
 from autodal_mpi.ingest.reader import Names, Purpose, check_roles, label_of_new_rows, name_key, without_lost_columns
-from autodal_mpi.ingest.row_numbers import is_id_name
+from autodal_mpi.ingest.row_numbers import Suspect, is_id_name
 from autodal_mpi.ingest.table import OpenTable
 from autodal_mpi.storage.options import DataOptions
-from autodal_mpi.storage.schema import KEPT, UNUSED, Column, Schema
+from autodal_mpi.storage.schema import KEPT, NUMBER, UNUSED, Column, Schema
 from autodal_mpi.storage.text import listed
 
 Place = Callable[[int], str]
@@ -21,6 +23,7 @@ class TablePlan:
     kept: list[str]  # carried as text, whatever else becomes of them
     shown: list[str]
     converters: dict[str, Converter] = field(default_factory=dict)
+    suspects: dict[str, Suspect] = field(default_factory=dict)  # columns that may yet turn out to number the rows
 
 
 def first_plan(table: OpenTable, options: DataOptions, place: Place) -> TablePlan:
@@ -34,9 +37,11 @@ def first_plan(table: OpenTable, options: DataOptions, place: Place) -> TablePla
     features, text = set(_select(table, options.features, "--features")), set(_select(table, options.text, "--text"))
     kept, shown = _select(table, options.keep, "--keep"), _select(table, (options.show,), "--show")
     check_roles(label, id, [*features], kept, shown, group)
-    unlearnt = {*kept, group, roles.label, *(set(roles.kept) - features)}
+    worded = [] if _are_numbers(table, shown) else shown  # text or pictures, which the page takes from the kept columns
+    shown = [] if worded else shown
+    unlearnt = {*(set(worded) - features if features else ()), *kept, group, roles.label, *(set(roles.kept) - features)}
     in_lists = {name for made in table.vectors.values() for name in made}
-    plan = TablePlan(Schema([], options, label, id, group=group), [], shown)
+    plan = TablePlan(Schema([], options, label, id, group=group), [*worded], shown)
     for name in table.columns:
         if name in (label, id):
             continue
@@ -51,6 +56,7 @@ def first_plan(table: OpenTable, options: DataOptions, place: Place) -> TablePla
         else:
             column.kept = is_id_name(name) and not chosen
             plan.converters[name] = Converter(column, place, chosen, words or name in roles.categorical)
+    plan.suspects = {name: Suspect(name) for name, converter in plan.converters.items() if not converter.chosen}
     if not plan.converters:
         raise InputError(
             f"{table.file} has no column to learn from. Its columns are {listed(table.columns)}. "
@@ -66,7 +72,8 @@ def later_plan(table: OpenTable, options: DataOptions, place: Place, schema: Sch
     if purpose is Purpose.IMPORT_AGAIN:
         schema = without_lost_columns(schema, names)
         kept = [column.name for column in schema.columns if column.kind == KEPT]
-        plan = TablePlan(schema, kept, _select(table, (options.show,), "--show"))
+        shown = _select(table, (options.show,), "--show")
+        plan = TablePlan(schema, kept, shown if _are_numbers(table, shown) else [])
     else:
         if options.id:
             id: str | None = names.require(options.id, "named by --id")
@@ -83,6 +90,11 @@ def later_plan(table: OpenTable, options: DataOptions, place: Place, schema: Sch
         column = replace(column, dates=options.dates or column.dates)
         plan.converters[column.name] = Converter.following(column, place)
     return plan
+
+
+def _are_numbers(table: OpenTable, names: list[str]) -> bool:
+    columns = (arrow.as_strings(table.head[name]).to_pylist() for name in names if name in table.head)
+    return all(kind_of(Counter(cells))[0] in (None, NUMBER) for cells in columns)
 
 
 def _select(table: OpenTable, wanted: tuple[str | None, ...], option: str) -> list[str]:

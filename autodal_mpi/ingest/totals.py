@@ -26,23 +26,31 @@ class Totals:
         self._last = np.empty((0, columns))
 
     def add(self, values: np.ndarray) -> None:
-        sums = values.sum(0, dtype=float)
-        gaps = np.flatnonzero(np.isnan(sums))
-        sums[gaps] = np.nansum(values.take(gaps, 1), 0, dtype=float)
-        self._sums, self._rows = self._sums + sums, self._rows + len(values)
+        self._sums, self._rows = self._sums + sums_of(values), self._rows + len(values)
         self._first = values[0].copy() if self._first is None else self._first
         self._last = np.vstack([self._last, values[-64:]])[-64:]
+
+    def skip(self, sums: np.ndarray, rows: int) -> None:
+        """Count rows from the middle of the file."""
+        self._sums, self._rows, self._last = self._sums + sums, self._rows + rows, self._last[:0]
 
     def summing_row(self, numbers: list[int]) -> int | None:
         """The row, counted from the file's first, that is the sum of the others in most of the columns `numbers`."""
         if self._first is None or self._rows <= _FEWEST_ROWS:
             return None
         last, sums = self._last[:, numbers], self._sums[numbers]
-        for back in range(1, min(_FOOT_ROWS, len(last) - _FEWEST_ROWS) + 1):
+        for back in range(1, min(_FOOT_ROWS, len(last), self._rows - _FEWEST_ROWS) + 1):
             if _is_sum(last[-back], sums - np.nansum(last[-back:], 0), last[:-back]):
                 return self._rows - back
         first = self._first[numbers]
         return 0 if _is_sum(first, sums - first, last[1:]) else None
+
+
+def sums_of(values: np.ndarray) -> np.ndarray:
+    sums: np.ndarray = values.sum(0, dtype=float)
+    gaps = np.flatnonzero(np.isnan(sums))
+    sums[gaps] = np.nansum(values.take(gaps, 1), 0, dtype=float)
+    return sums
 
 
 def _is_sum(row: np.ndarray, sums: np.ndarray, others: np.ndarray) -> bool:
@@ -50,7 +58,9 @@ def _is_sum(row: np.ndarray, sums: np.ndarray, others: np.ndarray) -> bool:
     error, size = np.abs(row - sums), np.abs(row)
     stands_out = size > 2 * np.fmax.reduce(np.abs(others), initial=0)
     exact = (row != np.round(row, 2)) & (error <= 1e-7 * size)
-    fits = (np.count_nonzero(np.nan_to_num(others), axis=0) > 2) & (exact | (stands_out & (error <= 1e-4 * size)))
+    fits = (np.count_nonzero(np.nan_to_num(others), axis=0) > min(2, len(others) - 1)) & (
+        exact | (stands_out & (error <= 1e-4 * size))
+    )
     return bool(fits.any() and 2 * fits.sum() >= np.count_nonzero(~np.isnan(row)))
 
 

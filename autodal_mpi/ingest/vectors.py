@@ -7,6 +7,7 @@ import math
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 
 import numpy as np
@@ -16,7 +17,7 @@ import pyarrow.compute as pc
 from autodal_mpi.errors import InputError
 from autodal_mpi.ingest import arrow, cells, grid
 from autodal_mpi.ingest.reader import name_key
-from autodal_mpi.ingest.table import Hints, OpenTable, Part
+from autodal_mpi.ingest.table import Hints, OpenTable, TablePart
 from autodal_mpi.storage import limits
 from autodal_mpi.storage.text import quoted
 
@@ -33,32 +34,41 @@ def spread_lists(table: OpenTable, label: str, whole: set[str]) -> OpenTable:
     parts = (part for part in table.parts(hints) if len(part.numbers))
     head = [part for part in [next(parts, None)] if part]
     shapes: dict[str, tuple[int, ...]] = {}
-    for name, column in zip(table.columns, head[0].columns if head else (), strict=False):
+    first = dict(zip(table.columns, head[0].columns if head else (), strict=False))
+    for name, column in first.items():
         stays = name_key(name) == label or (name_key(name) in whole and not arrow.is_list(column.type))
         if not stays and (shape := _shape_of(column)):
             limits.check_columns(math.prod(shape), table.file)
             shapes[name] = shape
     vectors = {name: [f"{name}{index}" for index in range(math.prod(shape))] for name, shape in shapes.items()}
 
-    def spread(outer: Hints) -> Iterator[Part]:
+    spread = partial(_spread, table, vectors, label)
+
+    def spread_parts(outer: Hints) -> Iterator[TablePart]:
         for part in chain([head.pop()] if head else [], parts):
-            columns: list[pa.Array] = []
-            for name, column in zip(table.columns, part.columns, strict=True):
-
-                def where(row: int, name: str = name, part: Part = part) -> str:
-                    return f"{table.file}, {table.unit} {part.numbers[row]}, column {quoted(name)}"
-
-                if name in vectors:
-                    columns += map(arrow.from_numbers, _numbers(column, len(vectors[name]), where).T)
-                elif arrow.is_list(column.type):
-                    columns.append(_only_labels(column, where) if name_key(name) == label else _joined(column))
-                else:
-                    columns.append(column)
-            yield replace(part, columns=columns)
+            yield spread(part)
             hints.numeric, hints.decimal = outer.numeric, outer.decimal
 
     names = grid.column_names([made for name in table.columns for made in vectors.get(name, [name])], table.file)
-    return replace(table, columns=names, parts=spread, vectors=vectors, shapes=shapes)
+    cells = {
+        name: column[:_SAMPLE] for name, column in first.items() if not (name in shapes or arrow.is_list(column.type))
+    }
+    return replace(table, head=cells, columns=names, parts=spread_parts, vectors=vectors, shapes=shapes, spread=spread)
+
+
+def _spread(table: OpenTable, vectors: dict[str, list[str]], label: str, part: TablePart) -> TablePart:
+    def where(name: str, row: int) -> str:
+        return f"{table.file}, {table.unit} {part.numbers[row]}, column {quoted(name)}"
+
+    columns: list[pa.Array] = []
+    for name, column in zip(table.columns, part.columns, strict=True) if len(part.numbers) else ():
+        if name in vectors:
+            columns += map(arrow.from_numbers, _numbers(column, len(vectors[name]), partial(where, name)).T)
+        elif arrow.is_list(column.type):
+            columns.append(_only_labels(column, partial(where, name)) if name_key(name) == label else _joined(column))
+        else:
+            columns.append(column)
+    return replace(part, columns=columns)
 
 
 def _shape_of(column: pa.Array) -> tuple[int, ...] | None:

@@ -19,9 +19,8 @@ _ROWS_PER_ID = 4  # with fewer, an id column numbers the rows of a few files
 
 _WORD = re.compile(r"[^\W\d_]{2}")
 _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")  # scripts without spaces
-_PATH = re.compile(
-    r"([a-z]:|~|\.{0,2})[/\\].*|\w+://\S*|[^\s/\\]+[/\\].*\.\w{2,4}|.*\S\.(jpe?g|png|tiff?|wav|pdf)", re.I
-)
+_PATH = re.compile(r"([a-z]:|~|\.{0,2})[/\\].*|\w+://\S*|[^\s/\\]+[/\\].*\.\w{2,4}", re.I)
+_MEDIA_FILE = re.compile(r"\S\.(jpe?g|png|gif|bmp|webp|svg|tiff?|dcm|wav|mp[34]|flac|pdf)$", re.I)
 _PEOPLE = re.compile(
     r"((full|first|last|sur|given|family|user|customer|client|patient|passenger|employee|student|contact|person)\W?_?)?"
     r"name|author|customer|client|patient|passenger|employee|student|contact|person|owner",
@@ -38,22 +37,24 @@ class Words:
         self.counts: Counter[str] = Counter()
         self.first_rows: dict[str, int] = {}
         self.sample: list[str] = []  # of different cells, as written
+        self._sample_size: float = _SAMPLE
         self.full = False  # it has stopped counting
         self._codes: dict[str, int] = {}
 
     def code(self, spelling: str, count: int, row: int) -> float:
         cell = cells.folded(spelling)
-        if cell in cells.MISSING:
-            return math.nan
-        cell = cells.whole_number(cell)
-        if cell not in self._codes:
-            if len(self._codes) >= _MOST_COUNTED and not self._endless:
-                self.full = True
-                return 0
-            self._codes[cell], self.first_rows[cell] = len(self._codes), row
-            self.sample += [spelling.strip()] * (len(self.sample) < _SAMPLE)
-        self.counts[cell] += count
-        return self._codes[cell]
+        return math.nan if cell in cells.MISSING else self._count(cells.whole_number(cell), spelling, count, row)
+
+    def absorb(self, other: "Words", first_row: int) -> np.ndarray:
+        """Count the cells of a block that was read elsewhere. Returns our code for each of its codes; and last, NaN."""
+        met = zip(other.counts.items(), other.sample, other.first_rows.values(), strict=True)
+        codes = [self._count(cell, spelling, count, first_row + row) for (cell, count), spelling, row in met]
+        return np.array([*codes, np.nan], np.float32)
+
+    def blank_copy(self, column: Column) -> "Words":
+        other = Words(column, endless=True)
+        other.full, other._sample_size = self.full, math.inf
+        return other
 
     def positions(self) -> np.ndarray:
         """For each code, the position among the column's categories; and last, NaN."""
@@ -75,6 +76,8 @@ class Words:
                 column.kind, column.note = KEPT, "named like an id"
             else:
                 self._choose_categories()
+        elif not chosen and sum(bool(_MEDIA_FILE.search(cell)) for cell in self.sample) > 0.9 * len(self.sample):
+            column.kind, column.note, column.kept = KEPT, "file names, which often give the class away", True
         elif declared and few:
             self._choose_categories()
         elif self._is_free_text(unique) or (chosen and unique and not (few and self._are_codes())):
@@ -92,6 +95,16 @@ class Words:
     def is_lettered(self) -> bool:
         text = "".join(self.sample)
         return sum(map(str.isalpha, text)) > 0.7 * len(text)
+
+    def _count(self, cell: str, spelling: str, count: int, row: int) -> int:
+        if cell not in self._codes:
+            if len(self._codes) >= _MOST_COUNTED and not self._endless:
+                self.full = True
+                return 0
+            self._codes[cell], self.first_rows[cell] = len(self._codes), row
+            self.sample += [spelling.strip()] * (len(self.sample) < self._sample_size)
+        self.counts[cell] += count
+        return self._codes[cell]
 
     def _are_codes(self) -> bool:
         return all(map(cells.is_number, self.sample))

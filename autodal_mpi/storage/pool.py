@@ -208,10 +208,8 @@ class Pool:
             if column.kind == NUMBER
         }
         if stretches := self._file.header.get("written"):  # each has a first row, and the columns held from there on
-            rows = self._checked(rows)
-            lined = np.flatnonzero(rows < self._file.datasets["written/start"].shape[0] - 1)
-            for index, line in zip(lined.tolist(), self._text("written", rows[lined]), strict=True):
-                _, names = stretches[bisect_right(stretches, rows[index], key=lambda stretch: stretch[0]) - 1]
+            for index, (row, line) in enumerate(zip(rows, self._text("written", rows), strict=True)):
+                _, names = stretches[bisect_right(stretches, row, key=lambda stretch: stretch[0]) - 1]
                 for name, cell in zip(names, line.split(BETWEEN_CELLS), strict=False):
                     if name in cells:
                         cells[name][index] = cell

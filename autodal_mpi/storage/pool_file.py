@@ -9,7 +9,7 @@ import weakref
 from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, SupportsIndex
 
 import h5py
 import numpy as np
@@ -56,7 +56,7 @@ def version_for(schema: Schema) -> int:
     return 2 if spelt_anew or new_options or schema.digested else 1
 
 
-def lay_out(path: Path, layout: DatasetShapes, descriptor: int, version: int) -> dict[str, Stored]:
+def lay_out(path: Path, layout: DatasetShapes, descriptor: SupportsIndex, version: int) -> dict[str, Stored]:
     """Create the file, with room for each dataset. `descriptor` is open for writing to it."""
     properties = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
     properties.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
@@ -141,7 +141,7 @@ def _windows(starts: np.ndarray, stops: np.ndarray, unit: int) -> Iterator[tuple
         yield order[first:last], int(starts[first]), int(stops[last - 1])
 
 
-def _datasets(file: h5py.File, descriptor: int) -> dict[str, Stored]:
+def _datasets(file: h5py.File, descriptor: SupportsIndex) -> dict[str, Stored]:
     datasets = {}
 
     def note(name: str, item: h5py.HLObject) -> None:

@@ -1,12 +1,13 @@
-"""Holding and sorting more rows than fit in memory, in unnamed scratch files that no crash can leave behind."""
+"""Holding and sorting more rows than fit in memory, in scratch files."""
 
 import math
+import operator
 import os
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import IO, NamedTuple
+from typing import Any, NamedTuple, SupportsIndex
 
 import numpy as np
 
@@ -49,7 +50,7 @@ def write_at(descriptor: int, offset: int, array: np.ndarray) -> None:
 class Stored:
     """An array that lies in an open file, in C order. Any number of threads may read it."""
 
-    descriptor: int
+    descriptor: Any  # a number, or a SharedFile, which the system's calls take for one
     offset: int
     dtype: np.dtype
     shape: tuple[int, ...]
@@ -75,17 +76,16 @@ class Stored:
     def write(self, start: int, array: np.ndarray) -> None:
         write_at(self.descriptor, self.offset + start * self.row_bytes, array.astype(self.dtype, copy=False))
 
-    def fill(self, blocks: Iterable[np.ndarray], start: int = 0) -> None:
-        for block in blocks:
-            check_stop()
-            self.write(start, block)
-            start += len(block)
-
 
 class Scratch:
-    def __init__(self, file: IO[bytes]) -> None:
-        self._descriptor, self._size = file.fileno(), 0
+    """A file that one process appends arrays to."""
+
+    def __init__(self, descriptor: SupportsIndex) -> None:
+        self._descriptor, self._size = descriptor, 0
         self._lock = threading.Lock()
+
+    def __reduce__(self) -> tuple:
+        return Scratch, (self._descriptor,)  # another process only reads what is there
 
     def put(self, array: np.ndarray) -> Stored:
         with self._lock:
@@ -95,10 +95,10 @@ class Scratch:
         return stored
 
     def clear(self) -> None:
-        os.ftruncate(self._descriptor, 0)
+        os.ftruncate(operator.index(self._descriptor), 0)
 
 
-class _Run(NamedTuple):
+class _SortedRows(NamedTuple):
     """Sorted rows, all within one scratch file's share of the ranges of keys."""
 
     share: int
@@ -107,14 +107,14 @@ class _Run(NamedTuple):
 
 
 class Sorter:
-    """Sorts rows by evenly spread 64-bit keys. Each row is written once and read once. Threads may add at once.
+    """Sorts rows by evenly spread 64-bit keys. Each row is written once and read once.
 
     Each scratch file takes an equal share of the keys, so that it can be cleared before the merging ends.
     """
 
     def __init__(self, *scratches: Scratch) -> None:
         self._scratches, self._ranges = scratches, RANGES // len(scratches)
-        self._runs: list[_Run] = []
+        self._runs: list[_SortedRows] = []
 
     def add(self, keys: np.ndarray, *arrays: np.ndarray) -> None:
         order = np.argsort(keys)
@@ -125,16 +125,30 @@ class Sorter:
         for share, scratch in enumerate(self._scratches):
             own = cuts[share * self._ranges : (share + 1) * self._ranges + 1]
             stored = [scratch.put(array) for array in arrays_in(slice(own[0], own[-1]))]
-            self._runs.append(_Run(share, own - own[0], stored))
+            self._runs.append(_SortedRows(share, own - own[0], stored))
 
-    def plan(self, block_rows: int) -> list[Span]:
-        """Cut the sorted order into blocks of about `block_rows`, which never split a key."""
+    def extend(self, other: "Sorter") -> None:
+        """Take over the rows that were added to another sorter with as many scratch files."""
+        self._runs += other._runs
+
+    def starts(self) -> np.ndarray:
+        """Where each range of keys starts in the sorted order, and where the last one ends."""
         counts = np.zeros((len(self._scratches), self._ranges), np.int64)
         for run in self._runs:
             counts[run.share] += np.diff(run.cuts)
-        starts = np.append(0, counts.cumsum()).tolist()
-        edges = pairwise([*range(0, RANGES, max(1, RANGES * block_rows // starts[-1])), RANGES])
-        return [Span(first, stop, starts[first]) for first, stop in edges if starts[first] < starts[stop]]
+        return np.append(0, counts.cumsum())
+
+    def plan(self, block_rows: int) -> list[Span]:
+        """Cut the sorted order into blocks of about `block_rows`, which never split a key."""
+        starts = self.starts().tolist()
+        return _spans([*range(0, RANGES, max(1, RANGES * block_rows // starts[-1])), RANGES], starts)
+
+    def divide(self, block_rows: int, hands: int) -> list[Span]:
+        """Like `plan`, but in equal blocks that go evenly among this many `hands`, unless that makes them tiny."""
+        starts = self.starts().tolist()
+        count = -(-starts[-1] // block_rows)
+        count = min(count + -count % hands, -(-32 * starts[-1] // block_rows), RANGES)
+        return _spans([RANGES * index // count for index in range(count + 1)], starts)
 
     def merge(self, span: Span) -> tuple[int, list[np.ndarray]]:
         """Where a block starts in the sorted order, and its keys and arrays."""
@@ -165,17 +179,28 @@ class RaggedSorter:
         self.size = 0
 
     def add(self, keys: np.ndarray, lengths: np.ndarray, data: np.ndarray) -> None:
-        """Not for several threads at once, as lengths and bytes must be set aside in the same order."""
         self._lengths.add(keys, lengths)
         order = np.argsort(keys)
         lengths, data = _reordered(lengths, data, order)
         self._bytes.add_runs(np.append(0, np.cumsum(lengths))[_cuts(keys[order])], lambda run: [data[run]])
         self.size += len(data)
 
+    def extend(self, other: "RaggedSorter") -> None:
+        self._lengths.extend(other._lengths)
+        self._bytes.extend(other._bytes)
+        self.size += other.size
+
+    def bytes_before(self, span: Span) -> int:
+        return int(self._bytes.starts()[span.first])
+
     def merge(self, span: Span) -> tuple[np.ndarray, np.ndarray]:
         """The lengths and the bytes of a block's rows."""
         (keys, lengths), (data,) = self._lengths.runs_in(span), self._bytes.runs_in(span)
         return _reordered(lengths, data, np.argsort(keys))
+
+
+def _spans(edges: list[int], starts: list[int]) -> list[Span]:
+    return [Span(first, stop, starts[first]) for first, stop in pairwise(edges) if starts[first] < starts[stop]]
 
 
 def _cuts(keys: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ def test_blocks_come_in_order_while_the_disk_is_given_back(file_count, rows, blo
     keys, values = scramble(np.arange(rows) // 2), np.arange(rows) // 2
     with ExitStack() as stack:
         files = [stack.enter_context(tempfile.TemporaryFile()) for _ in range(file_count)]
-        sorter, merged = Sorter(*map(Scratch, files)), []
+        sorter, merged = Sorter(*(Scratch(file.fileno()) for file in files)), []
         for part in np.array_split(np.random.default_rng(rows).permutation(rows), 7):
             sorter.add(keys[part], values[part])
         for span in sorter.plan(block_rows):

@@ -85,6 +85,19 @@ def test_texts_from_python(load, new_inputs, wrap):
     assert new_inputs({"X": wrap(["Hi", "12"])}, pool).texts[0].tolist() == ["Hi", "12"]
 
 
+def test_text_and_pictures_can_be_shown(load):
+    frame = pd.DataFrame({"message": SENTENCES, "site": LABELS, "picture": [f"{n}.PNG" for n in LABELS], "x": NOISE})
+    for name in ("message", "site", "picture"):
+        pool = load(frame, show=name)
+        assert (pool.kept([4])[name], pool.shown([4]), pool.fingerprint) == (
+            [frame[name][4]],
+            None,
+            load(frame).fingerprint,
+        )
+        assert load(frame, show=name, features=("x",)).kept([4]) == {name: [frame[name][4]]}
+    assert pool.schema.feature_names == ["x", "site=b"]
+
+
 def test_many_categories_are_sparse_marks(load, new_inputs, any_blocks):
     frame = pd.DataFrame({"shop": [f"s{row % 100}" for row in range(300)], "noise": NOISE})
     frame["town"] = [NAMES[row % 70].lower() if row else None for row in range(300)]
