@@ -32,13 +32,17 @@ def learn_notation(
         sample = {name: _without_units(column) for name, column in sample_of(NUMBER).items()}
         notation.decimal = _decimal_mark(sample, table, None if table.machine_numbers else known_mark, place)
     if not notation.dates and any(item.kind is None for item in converters.values()):
-        orders = set(map(dates.date_order, sample_of(DATE).values())) - {None}
+        dated = (column for column in sample_of(DATE).values() if dates.is_date(cells.folded(_first_filled(column))))
+        orders = set(map(dates.date_order, dated)) - {None}
         notation.dates = orders.pop() if len(orders) == 1 else None
 
 
+def _first_filled(column: list[str]) -> str:
+    return next((cell for cell in column if cells.folded(cell) not in cells.NO_NUMBER), "")
+
+
 def _without_units(column: list[str]) -> list[str]:
-    first = next((cell for cell in column if cells.folded(cell) not in cells.NO_NUMBER), "")
-    return [units.split_unit(cell)[0] for cell in column] if units.split_unit(first)[1] else column
+    return [units.split_unit(cell)[0] for cell in column] if units.split_unit(_first_filled(column))[1] else column
 
 
 def _decimal_mark(
