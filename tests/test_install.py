@@ -50,6 +50,10 @@ def test_a_wheel_runs_a_campaign_and_its_report(repository, tmp_path, autodal, i
     autodal("simulate", "labelled.csv", "-o", "run.h5", "--budget", 8, "--batch", 4, env=ISOLATED)
     autodal("report", "run.h5", "-o", "report.html", env=ISOLATED)
     assert len(small_campaign.labels(tmp_path / "run.h5")) == 8
+    names = [line.split()[0] for line in autodal("script", env=ISOLATED).stdout.splitlines()]
+    assert names == sorted(path.name for path in (ROOT / "jobs").glob("*.*"))
+    assert autodal("script", "one-node", env=ISOLATED).stdout == (ROOT / "jobs/one-node.sbatch").read_text()
+    assert "invalid choice" in autodal("script", "../py.typed", env=ISOLATED, status=2).stderr
 
 
 def test_a_git_url_installs_the_command(repository, autodal, install):

@@ -12,7 +12,8 @@ from autodal_mpi.labels.answers import record_answers
 from autodal_mpi.labels.class_names import SKIP
 from autodal_mpi.labels.lines import cell_text
 from autodal_mpi.labels.queries_file import csv_text
-from autodal_mpi.oracles.command import CommandOracle, ask_command
+from autodal_mpi.oracles.calls import Calls
+from autodal_mpi.oracles.command import CommandOracle
 from autodal_mpi.oracles.kept import keep_refused, record_outputs
 from autodal_mpi.oracles.simulation import Simulation
 from autodal_mpi.storage import runfile
@@ -28,7 +29,7 @@ class Oracles:
         plan = Plan.of(run)
         self.simulation = Simulation(run, pool) if plan.simulated else None
         self.replayable = plan.simulated or plan.oracle == SELF
-        self._command = None
+        self._command, self._refill = None, plan.refill
         if plan.oracle and plan.oracle != SELF:
             self._command = CommandOracle(plan.oracle, plan.oracle_jobs, plan.oracle_timeout, plan.oracle_directory)
 
@@ -47,8 +48,17 @@ class Oracles:
         elif job.function:
             self._call(job.function, waiting)
         elif self._command:
-            csv_of = partial(csv_text, run, self._pool, guarded=False)
-            ask_command(job.team, run, self._lease, self._command, csv_of, job.progress)
+            with self.calls() as calls:
+                calls.answer_batch()
+
+    def refills(self) -> bool:
+        """Whether the waiting rows start `--refill`. An audit's rows are a fixed sample, so they are a batch."""
+        return self._refill and not self._job.function and self._run.waiting.source[0] == "oracle"
+
+    def calls(self) -> Calls:
+        assert self._command
+        csv_of = partial(csv_text, self._run, self._pool, guarded=False)
+        return Calls(self._job.team, self._run, self._lease, self._command, csv_of, self._job.progress)
 
     def _call(self, function: OracleFunction, waiting: Questions) -> None:
         ids = waiting.id.tolist()

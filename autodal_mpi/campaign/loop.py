@@ -15,6 +15,7 @@ from autodal_mpi.campaign.asking import Oracles
 from autodal_mpi.campaign.auditing import start_audit
 from autodal_mpi.campaign.drift import drift_figures
 from autodal_mpi.campaign.fitting import Fitter
+from autodal_mpi.campaign.refilling import Refilling
 from autodal_mpi.campaign.sampling import draw_rows, has_run_dry
 from autodal_mpi.campaign.stopping import reason_to_stop
 from autodal_mpi.campaign.testing import HeldOutRows
@@ -76,7 +77,11 @@ class Campaign:
             if self.oracles.can_answer():
                 if not self.oracles.replayable:
                     self._save()
-                self.oracles.answer()
+                if self.oracles.refills():
+                    with self.oracles.calls() as calls:
+                        Refilling(calls, self.plan, self.fitter.batch, self._round, self._select).keep_workers_busy()
+                else:
+                    self.oracles.answer()
                 if time.monotonic() - self._saved >= SAVE_SECONDS:
                     self._save()
             elif run.fit_is_current and (len(run.waiting) or reason_to_stop(self.plan, run)):
@@ -84,7 +89,7 @@ class Campaign:
             else:
                 self._round()
 
-    def _round(self) -> None:
+    def _round(self, choose: Callable[[], Questions] | None = None) -> None:
         run = self.run
         if self._by_person:
             queries_file.refuse_unrecorded(self.job.files, run)
@@ -97,7 +102,7 @@ class Campaign:
         else:
             self._fit(everywhere)
         fitted = time.perf_counter()
-        run.ask(self._next_batch(*self.fitter.batch))
+        run.ask(choose() if choose else self._next_batch(*self.fitter.batch))
         costs = {"phase/select": time.perf_counter() - fitted}
         costs |= {name: reading - before[name] for name, reading in self._meters().items()}
         earlier = run.rounds.entry(-1)
@@ -146,14 +151,18 @@ class Campaign:
             return blank
         if self.plan.recall and not len(blank) and has_run_dry(run, self.plan.recall):
             return Questions.in_pool(self.pool, draw_rows(run, high), round=len(run.rounds) - 1, source="oracle")
-        batch = self.fitter.learner.select(low - len(blank), high - len(blank), np.union1d(run.excluded, blank.row))
+        return blank + self._select(low - len(blank), high - len(blank), blank.row)
+
+    def _select(self, low: int, high: int, open_rows: np.ndarray) -> Questions:
+        run = self.run
+        batch = self.fitter.learner.select(low, high, np.union1d(run.excluded, open_rows))
         assert len(batch.rows), "rows are left, but the learner selected none"
-        return blank + Questions.in_pool(
+        return Questions.in_pool(
             self.pool,
             batch.rows,
             round=len(run.rounds) - 1,
             chosen=True,
-            source="self" if own else "oracle",
+            source="self" if self.plan.oracle == SELF else "oracle",
             guess=run.names(batch.guesses),
             confidence=np.where(batch.guesses < 0, np.nan, batch.confidence),
         )

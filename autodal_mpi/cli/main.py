@@ -24,6 +24,7 @@ COMMANDS = {
     "inspect": "show a run's status and results",
     "report": "write an HTML page about a run",
     "import": "turn data files into a pool file",
+    "script": "print a SLURM job script",
     "doctor": "check the installation and the launcher",
 }
 # What the other ranks import while rank 0 starts.

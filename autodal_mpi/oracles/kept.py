@@ -8,7 +8,7 @@ import numpy as np
 
 from autodal_mpi.errors import InputError
 from autodal_mpi.labels.lines import cell_text
-from autodal_mpi.oracles.processes import OUTPUT, new_folder
+from autodal_mpi.oracles.runner import OUTPUT, new_folder
 from autodal_mpi.storage.run import Outputs, Run
 
 

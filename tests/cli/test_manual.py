@@ -19,7 +19,9 @@ def examples(page, language):
 
 
 def test_the_tutorial(autodal, files):
-    type(autodal)(["bash", "-euc"])(examples("tutorial.md", "sh") + examples("answers.md", "sh"))
+    type(autodal)(["bash", "-euc"])(
+        examples("tutorial.md", "sh") + examples("answers.md", "sh") + examples("oracles.md", "sh")
+    )
 
     truth, summary = np.load("labelled.npz")["y"].astype(str), api.inspect("run.h5")
     assert (summary["state"], summary["spent"], summary["audits"][0]["answered"]) == ("done", 100, 100)

@@ -7,7 +7,8 @@ import pytest
 from small_runs import ask, asking, labels_of
 
 from autodal_mpi.errors import Stopped
-from autodal_mpi.oracles.command import CommandOracle, ask_command
+from autodal_mpi.oracles.calls import Calls
+from autodal_mpi.oracles.command import CommandOracle
 from autodal_mpi.parallel.team import Team
 from autodal_mpi.progress import Progress
 from autodal_mpi.storage import runfile
@@ -17,7 +18,8 @@ from autodal_mpi.storage.lease import Lease, holder
 SCRIPT = "read header; IFS=, read id rest; label=c$id; {}\nprintf 'id,label\\n%s,%s\\n' $id $label"
 PROGRAM = """
 import os, sys
-from autodal_mpi.oracles.command import CommandOracle, ask_command
+from autodal_mpi.oracles.calls import Calls
+from autodal_mpi.oracles.command import CommandOracle
 from autodal_mpi.parallel.process import run_command
 from autodal_mpi.parallel.team import lead
 from autodal_mpi.progress import Progress
@@ -28,7 +30,8 @@ def job(team):
     with lease.Lease("run.h5") as owned:
         csv = lambda some: f"id,label\\n{some.id[0]},\\n"
         oracle = CommandOracle("sh oracle.sh", 4, None, os.getcwd())
-        ask_command(team, runfile.load("run.h5"), owned, oracle, csv, Progress())
+        with Calls(team, runfile.load("run.h5"), owned, oracle, csv, Progress()) as calls:
+            calls.answer_batch()
 
 sys.exit(run_command(lambda: lead(job)))
 """
@@ -39,8 +42,8 @@ def consult(tmp_path):
     def consult(run, lines, jobs=None, seconds=None):
         (tmp_path / "oracle.sh").write_text(SCRIPT.format(lines) if jobs else lines)
         oracle = CommandOracle("sh oracle.sh", jobs, seconds, str(tmp_path))
-        with Lease(tmp_path / "run.h5") as lease:
-            ask_command(Team(), run, lease, oracle, csv_of, Progress())
+        with Lease(tmp_path / "run.h5") as lease, Calls(Team(), run, lease, oracle, csv_of, Progress()) as calls:
+            calls.answer_batch()
         return runfile.load(lease.path)
 
     return consult

@@ -1,7 +1,7 @@
 #!/bin/bash
 # A campaign longer than the time limit. Shortly before the limit it saves, stops and goes back into the queue.
 #
-#     sbatch jobs/requeue.sbatch run pool.h5 -o run.h5 --budget 20000 --oracle ./label.sh
+#     sbatch requeue.sbatch run pool.h5 -o run.h5 --budget 20000 --oracle ./label.sh
 #
 # It also survives pre-emption. Site settings: see docs/cluster.md.
 #SBATCH --job-name=autodal-long

@@ -1,7 +1,7 @@
 #!/bin/bash
 # One round of a campaign that a person labels. It ends by writing the next batch to RUN.queries.csv.
 #
-#     sbatch jobs/person.sbatch DATA RUN.h5 --batch 100
+#     sbatch person.sbatch DATA RUN.h5 --batch 100
 #
 # Fill in the labels and submit the same line again. Site settings: see docs/cluster.md.
 #SBATCH --job-name=autodal-round

@@ -1,7 +1,7 @@
 #!/bin/bash
 # Any autodal command on several nodes. Each rank starts a thread for each of its cores.
 #
-#     sbatch --nodes=8 --cpus-per-task=16 jobs/many-nodes.sbatch simulate pool.h5 -o run.h5 --budget 1000
+#     sbatch --nodes=8 --cpus-per-task=16 many-nodes.sbatch simulate pool.h5 -o run.h5 --budget 1000
 #
 # Submit it again, at any size, to continue the run. Site settings: see docs/cluster.md.
 #SBATCH --job-name=autodal

@@ -1,7 +1,7 @@
 #!/bin/bash
 # One simulated campaign for each seed of a job array, written to NAME-0.h5, NAME-1.h5 and so on.
 #
-#     sbatch --array=0-9 jobs/seeds.sbatch DATA NAME --budget 1000
+#     sbatch --array=0-9 seeds.sbatch DATA NAME --budget 1000
 #
 # Submit it again to continue the runs that are unfinished. Site settings: see docs/cluster.md.
 #SBATCH --job-name=autodal-seeds

@@ -1,7 +1,7 @@
 #!/bin/bash
 # Any autodal command on one node: one process with a thread for each core, and no MPI.
 #
-#     sbatch jobs/one-node.sbatch simulate pool.h5 -o run.h5 --budget 1000
+#     sbatch one-node.sbatch simulate pool.h5 -o run.h5 --budget 1000
 #
 # Submit it again to continue the run. Site settings: see docs/cluster.md.
 #SBATCH --job-name=autodal

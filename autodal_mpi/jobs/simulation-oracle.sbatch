@@ -1,7 +1,7 @@
 #!/bin/bash
 # A campaign whose labels come from a simulation, run once for each row, one at a time beside each rank.
 #
-#     sbatch --ntasks=16 jobs/simulation-oracle.sbatch DATA RUN.h5 "$PWD/simulate.sh" --budget 500
+#     sbatch --ntasks=16 simulation-oracle.sbatch DATA RUN.h5 "$PWD/simulate.sh" --budget 500
 #
 # The command reads a CSV on standard input and prints one with id and label. It may call mpirun or srun.
 # Submit it again to continue the run. Site settings: see docs/cluster.md.
