@@ -12,15 +12,13 @@ import numpy as np
 from autodal_mpi.commands.overwriting import check_output
 from autodal_mpi.commands.results import model_of
 from autodal_mpi.commands.source import data_files
-from autodal_mpi.commands.tables import Prepare, deliver, prediction_table, spans
+from autodal_mpi.commands.tables import Prepare, block_rows, deliver, prediction_table
 from autodal_mpi.errors import InputError
 from autodal_mpi.job import Job
-from autodal_mpi.parallel.sharing import team_map
 from autodal_mpi.parallel.team import Team
 from autodal_mpi.progress import Progress
 from autodal_mpi.report.summary import class_warnings
 from autodal_mpi.storage import runfile
-from autodal_mpi.storage.inputs import Inputs
 from autodal_mpi.storage.model_file import SavedModel, is_model_file, read_model
 from autodal_mpi.storage.options import DataOptions
 from autodal_mpi.storage.table_writing import NamedColumns
@@ -52,22 +50,25 @@ class OpenModel:
         if output is not None:
             check_output(output, [*self.origins, *sources])
 
-        def pieces() -> Iterator[tuple[list[str], Inputs, dict[str, list[str]]]]:
-            for new in self.rows(sources, reading):
-                for note in new.notes:
-                    progress.line(note)
-                for span in spans(len(new.ids), len(self.saved.classes) + len(new.kept)):
-                    yield new.ids[span], new.inputs[span], {name: cells[span] for name, cells in new.kept.items()}
-
         def table(prepare: Prepare) -> Iterator[Any]:
-            return team_map(team, partial(_predicted_rows, self.fitted, self.saved.classes, prepare), pieces())
+            from autodal_mpi.ingest.new_rows import map_new_rows
+
+            schema, classes = self.saved.schema, self.saved.classes
+            width = len(classes) + len(schema.kept) + len(reading.keep)
+            predicted = partial(_predicted_rows, self.fitted, classes, prepare)
+            for notes, rows in map_new_rows(team, sources, schema, reading, predicted, block_rows(width), width):
+                for note in notes:
+                    progress.line(note)
+                yield rows
 
         return deliver(progress, table, output, lambda: sum(len(new.ids) for new in self.rows(sources, reading)))
 
 
-def _predicted_rows(model: "FittedModel", classes: list[str], prepare: Prepare, piece: tuple[Any, ...]) -> Any:
-    ids, inputs, kept = piece
-    return prepare(prediction_table(classes, ids, model.predict(inputs), np.full(len(ids), "predicted", object), kept))
+def _predicted_rows(
+    model: "FittedModel", classes: list[str], prepare: Prepare, new: "NewRows"
+) -> tuple[list[str], Any]:
+    sources = np.full(len(new.ids), "predicted", object)
+    return new.notes, prepare(prediction_table(classes, new.ids, model.predict(new.inputs), sources, new.kept))
 
 
 def predict(job: Job, sources: list[Any], reading: DataOptions, output: Path | None, moved: list[Any]) -> NamedColumns:

@@ -25,7 +25,7 @@ def import_data(job: Job, sources: Sequence[Any], options: DataOptions, output: 
     from autodal_mpi.ingest.importing import import_pool
 
     check_output(output, sources)
-    pool = import_pool(sources, output, options, job.progress)
+    pool = import_pool(sources, output, options, job.progress, team=job.team)
     note_written(output)
     job.say(*pool.summary(), f"wrote {output}")
 
@@ -67,7 +67,7 @@ def _import(job: Job, sources: Sequence[Any], options: DataOptions, schema: Sche
         job.files.cache.mkdir(exist_ok=True)
     except OSError as error:
         raise write_failure(job.files.cache, error) from error
-    pool = import_pool(sources, path, options, job.progress, schema)
+    pool = import_pool(sources, path, options, job.progress, schema, job.team)
     with suppress(OSError):
         path.with_suffix(".stamp").write_bytes(_stamp(path))
     return pool

@@ -48,9 +48,13 @@ def prediction_table(
     )
 
 
+def block_rows(width: int) -> int:
+    return min(max(WRITTEN_CELLS // width, 1), WRITTEN_ROWS)
+
+
 def spans(rows: int, width: int) -> Iterator[slice]:
     """Cut rows of `width` cells into blocks, at least one, in the same way on any number of ranks."""
-    step = min(max(WRITTEN_CELLS // width, 1), WRITTEN_ROWS)
+    step = block_rows(width)
     return (slice(start, min(start + step, rows)) for start in range(0, max(rows, 1), step))
 
 
