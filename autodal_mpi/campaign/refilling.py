@@ -17,12 +17,12 @@ LEAST_RESERVE = 32
 RESERVE_ROUNDS = 3  # it holds so many times the rows that were begun in the last round
 JUDGED_TOGETHER = 10  # answers that may be measurements
 
-Round = Callable[[Callable[[], Questions]], None]  # fits, then asks about what the given function returns
+FitAndAsk = Callable[[Callable[[], Questions]], None]  # fits, then asks about what the given function returns
 Select = Callable[[int, int, np.ndarray], Questions]  # new rows, away from those that are running
 
 
 class Refilling:
-    def __init__(self, calls: Calls, plan: Plan, batch: tuple[int, int], round: Round, select: Select) -> None:
+    def __init__(self, calls: Calls, plan: Plan, batch: tuple[int, int], round: FitAndAsk, select: Select) -> None:
         self._calls, self._run, self._plan, self._round, self._select = calls, calls.run, plan, round, select
         self._jobs = calls.oracle.jobs or 1
         self._answers_per_fit, self._most_failures = batch[0], max(batch[1], FAILURES_IN_A_ROW)

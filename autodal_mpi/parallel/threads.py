@@ -72,7 +72,7 @@ def threads_while_alone() -> int:
 
 def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """`[function(item) for item in items]` on this rank's threads. A nested call gets those that are idle."""
-    work = _Work(function, list(items))
+    work = _ThreadMap(function, list(items))
     with threads_open():
         hands = min(_Threads.threads, len(work.results))
         works_too = hands <= 1 or hasattr(_Threads.member, "joined")
@@ -85,7 +85,7 @@ def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> lis
     return work.finish()
 
 
-class _Work(Generic[Item, Result]):
+class _ThreadMap(Generic[Item, Result]):
     def __init__(self, function: Callable[[Item], Result], items: list[Item]) -> None:
         self.function = function
         self.waiting = list(enumerate(items))[::-1]
