@@ -1,8 +1,10 @@
+import itertools
 import os
 
 import pytest
 
 from autodal_mpi.parallel import cgroups
+from autodal_mpi.parallel.balance import idle_notes
 from autodal_mpi.parallel.cores import Seat, threads_for
 from autodal_mpi.parallel.environment import clean_environment
 from autodal_mpi.parallel.memory import available_per_rank
@@ -102,3 +104,11 @@ def job(_):
         subprocess.run(command, env=environment.clean_environment(), check=True)
 team.lead(job)"""
     python("-c", outer, inner, *python.words("-c", inner, ranks=3), ranks=2)
+
+
+def test_idle_ranks_are_noted_with_counts_that_would_cure_it():
+    (note,) = idle_notes(34, 32)
+    assert "idle for 47%" in note and ": 17 would" in note and note.endswith("--shards 64")
+    for shards, ranks in itertools.product(range(1, 40), repeat=2):
+        loads = [len(range(rank, shards, ranks)) for rank in range(ranks)]
+        assert bool(idle_notes(shards, ranks)) == (shards / (max(loads) * ranks) < 0.8)
