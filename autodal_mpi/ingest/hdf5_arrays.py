@@ -50,6 +50,7 @@ def _links(file: h5py.File) -> dict[str, Any]:
 
 def _dataset(dataset: h5py.Dataset, transposed: bool = False) -> Array:
     def read(start: int, stop: int) -> np.ndarray:
+        _unknown_filter(dataset)  # each rank must load the filters for itself
         if not (dataset.is_virtual or dataset.external):
             limits.check_unpacked(
                 dataset.nbytes, dataset.id.get_storage_size(), f"{dataset.file.filename}{dataset.name}"
