@@ -13,7 +13,7 @@ from autodal_mpi.storage.digests import hashes
 from autodal_mpi.storage.text import Text
 
 BLOCK_CELLS = 1 << 22
-Labels = tuple[list[str], np.ndarray]  # the spellings, and each row's position among them
+Spellings = tuple[list[str], np.ndarray]  # the spellings, and each row's position among them
 
 
 class Places:
@@ -63,7 +63,7 @@ class Placement(NamedTuple):
 @dataclass
 class Block:
     values: np.ndarray  # one column for each of the reader's inputs; NaN is missing, and a category is a code
-    labels: Labels | None = None
+    labels: Spellings | None = None
     ids: Text | None = None
     carried: dict[str, Text | np.ndarray] = field(default_factory=dict)  # by column name, as the input had them
     shown: np.ndarray | None = None
@@ -78,7 +78,7 @@ class Sighting(NamedTuple):
     """What rank 0 hears of a block that was read elsewhere."""
 
     places: Places
-    labels: Labels | None
+    labels: Spellings | None
     details: Any = None  # for the file's own `accept`
 
 
@@ -123,7 +123,7 @@ def recoded(values: np.ndarray, tables: dict[int, np.ndarray]) -> np.ndarray:
     return values
 
 
-def group_keys(groups: Labels, places: Places, column: str) -> np.ndarray:
+def group_keys(groups: Spellings, places: Places, column: str) -> np.ndarray:
     """A hash of each group's name, for the rows last counted."""
     names, indices = [whole_number(spelling.strip()) for spelling in groups[0]], groups[1]
     if "" in names:

@@ -13,7 +13,7 @@ from autodal_mpi.storage.sorting import Scratch, Stored
 from autodal_mpi.storage.text import Text
 
 
-class Cells(NamedTuple):
+class StoredCells(NamedTuple):
     """One block of a column, in a scratch file."""
 
     data: Stored
@@ -24,11 +24,11 @@ class Cells(NamedTuple):
         return (self.lengths or self.data).shape[0]
 
 
-class CellsAt(NamedTuple):
+class PlacedCells(NamedTuple):
     """A block, and its place in the pool file."""
 
     name: str
-    cells: Cells
+    cells: StoredCells
     row: int
     start: int  # in the bytes, if it is text
     positions: list[int] | None = None  # if only these columns are wanted
@@ -41,20 +41,20 @@ class CellsAt(NamedTuple):
             datasets[self.name].write(self.row, data if self.positions is None else data.take(self.positions, 1))
 
 
-def set_cells_aside(scratch: Scratch, cells: Text | np.ndarray) -> Cells:
+def set_cells_aside(scratch: Scratch, cells: Text | np.ndarray) -> StoredCells:
     if isinstance(cells, Text):
-        return Cells(scratch.put(cells.data), scratch.put(cells.lengths.astype(np.int32)))
-    return Cells(scratch.put(cells), None)
+        return StoredCells(scratch.put(cells.data), scratch.put(cells.lengths.astype(np.int32)))
+    return StoredCells(scratch.put(cells), None)
 
 
-def placed(name: str, blocks: list[Cells], positions: list[int] | None = None) -> Iterator[CellsAt]:
+def placed(name: str, blocks: list[StoredCells], positions: list[int] | None = None) -> Iterator[PlacedCells]:
     row = start = 0
     for cells in blocks:
-        yield CellsAt(name, cells, row, start, positions)
+        yield PlacedCells(name, cells, row, start, positions)
         row, start = row + cells.rows, start + cells.data.shape[0]
 
 
-def layout_of(name: str, blocks: list[Cells]) -> DatasetShapes:
+def layout_of(name: str, blocks: list[StoredCells]) -> DatasetShapes:
     size = sum(cells.data.shape[0] for cells in blocks)
     if blocks[0].lengths:
         return ragged_layout(name, sum(cells.rows for cells in blocks), size)

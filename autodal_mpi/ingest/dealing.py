@@ -13,7 +13,7 @@ from itertools import islice, takewhile, zip_longest
 from typing import Any, TypeVar
 
 from autodal_mpi.errors import InputError
-from autodal_mpi.ingest.blocks import Block, Labels, Placement, Portions, Sighting, recoded
+from autodal_mpi.ingest.blocks import Block, Placement, Portions, Sighting, Spellings, recoded
 from autodal_mpi.ingest.opening import paths_in, reader_module
 from autodal_mpi.ingest.sources import Source
 from autodal_mpi.ingest.streaming import MOST_THREADS, map_ahead
@@ -22,7 +22,7 @@ from autodal_mpi.parallel.team import Team
 from autodal_mpi.parallel.threads import threads_while_alone
 
 T = TypeVar("T")
-Brief = Callable[[Labels | None, Placement], Any]  # on rank 0, in order: what else the work on a block needs
+Brief = Callable[[Spellings | None, Placement], Any]  # on rank 0, in order: what else the work on a block needs
 Work = Callable[[Team, Block, Placement, Any], T]
 
 SHARED_BYTES = 16 << 20  # less input is read sooner than another rank could join in

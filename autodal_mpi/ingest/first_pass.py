@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from autodal_mpi.errors import InputError
-from autodal_mpi.ingest.blocks import Block, Labels, Placement
+from autodal_mpi.ingest.blocks import Block, Placement, Spellings
 from autodal_mpi.ingest.bookkeeping import Bookkeeping
-from autodal_mpi.ingest.carried import Cells, set_cells_aside
+from autodal_mpi.ingest.carried import StoredCells, set_cells_aside
 from autodal_mpi.ingest.dealing import Dealer
 from autodal_mpi.ingest.label_column import LabelColumn
 from autodal_mpi.ingest.ranges import Ranges
@@ -34,8 +34,8 @@ class SetAside:
     sparse: RaggedSorter
     id_keys: Sorter
     clocks: dict[str, Sorter] = field(default_factory=dict)  # a column that starts blank has none for its first rows
-    columns: dict[str, list[Cells]] = field(default_factory=dict)  # by column name, in input order
-    datasets: dict[str, list[Cells]] = field(default_factory=dict)  # ids and the like, by dataset name
+    columns: dict[str, list[StoredCells]] = field(default_factory=dict)  # by column name, in input order
+    datasets: dict[str, list[StoredCells]] = field(default_factory=dict)  # ids and the like, by dataset name
     written: list[tuple[int, list[str]]] = field(default_factory=list)  # from each row on, the columns in its line
     outcomes: int = 0
     share: float = 0.0
@@ -93,7 +93,7 @@ class FirstPass:
         if schema.numbers:
             self._choose_fills()
 
-    def _label_codes(self, labels: Labels | None, placement: Placement) -> tuple[np.ndarray, np.ndarray]:
+    def _label_codes(self, labels: Spellings | None, placement: Placement) -> tuple[np.ndarray, np.ndarray]:
         """Each row's code, and whether each spelling names a class."""
         spellings, indices = labels or ([""], np.zeros(len(placement.rows), int))
         codes, unknown = self._labels.add(spellings, indices), self.schema.options.unknown or ()

@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from autodal_mpi.ingest.blocks import Block, Labels, Placement
+from autodal_mpi.ingest.blocks import Block, Placement, Spellings
 from autodal_mpi.ingest.dealing import Dealer, is_worth_sharing
 from autodal_mpi.ingest.opening import open_reader
 from autodal_mpi.ingest.ranges import Ranges
@@ -83,7 +83,7 @@ def _in_pieces(function: Callable[[NewRows], T], step: int, rows: NewRows) -> li
 def _encoded(team: Team, reader: DataReader, options: DataOptions, then: Callable[[NewRows], T]) -> Iterator[T]:
     told = 0
 
-    def brief(labels: Labels | None, placement: Placement) -> tuple[Recoder, list[str]]:
+    def brief(labels: Spellings | None, placement: Placement) -> tuple[Recoder, list[str]]:
         nonlocal told
         notes, told = reader.schema.notes[told:], len(reader.schema.notes)
         return reader.recoder(), notes

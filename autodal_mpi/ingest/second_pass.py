@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from autodal_mpi.errors import InputError
-from autodal_mpi.ingest.carried import Cells, CellsAt, layout_of, placed, ragged_layout, write_ragged
+from autodal_mpi.ingest.carried import PlacedCells, StoredCells, layout_of, placed, ragged_layout, write_ragged
 from autodal_mpi.ingest.fingerprints import fingerprints_of
 from autodal_mpi.ingest.first_pass import FirstPass
 from autodal_mpi.ingest.reader import Recoder
@@ -41,7 +41,7 @@ def write_pool(taken: FirstPass, space: Workspace) -> Iterator[int]:
     row_cells = max(len(schema.feature_names), len(taken.reader.inputs), 8)
     row_cells += sum(sorter.size for sorter in ragged.values()) // (4 * count)
     shuffle, clocks = taken.rows.shuffle, {column.name: taken.rows.clocks[column.name] for column in schema.cyclic}
-    slots = _Slots(
+    slots = _SlotWriter(
         schema, taken.reader.recoder(), taken.label_lookup, [*taken.extras], shuffle, clocks, ragged, writable
     )
     spans, inverse = shuffle.divide(max(MERGE_CELLS // row_cells, 64), dealer.hands), Sorter(scratch_of(dealer.team))
@@ -72,17 +72,19 @@ def _ragged_by_slot(taken: FirstPass, space: Workspace) -> dict[str, RaggedSorte
     return ragged
 
 
-def _shuffled(team: Team, block: CellsAt) -> RaggedSorter:
+def _shuffled(team: Team, block: PlacedCells) -> RaggedSorter:
     sorter, (data, lengths) = RaggedSorter(scratch_of(team)), block.cells
     assert lengths
     sorter.add(scramble(np.arange(block.row, block.row + block.cells.rows)), lengths.read(), data.read())
     return sorter
 
 
-def _in_input_order(taken: FirstPass, positions: list[int]) -> tuple[DatasetShapes, list[CellsAt]]:
+def _in_input_order(taken: FirstPass, positions: list[int]) -> tuple[DatasetShapes, list[PlacedCells]]:
     """The datasets that go by row, and the blocks to copy into them."""
     rows, columns = taken.rows, enumerate(taken.schema.columns)
-    blocks: dict[str, list[Cells]] = {name: rows.datasets[name] for name in ("id", "shown") if name in rows.datasets}
+    blocks: dict[str, list[StoredCells]] = {
+        name: rows.datasets[name] for name in ("id", "shown") if name in rows.datasets
+    }
     blocks |= {f"columns/{i}": rows.columns[c.name] for i, c in columns if c.kind not in (NUMBER, TEXT, UNUSED)}
     if any(names for _, names in rows.written):
         blocks["written"] = rows.datasets["written"]
@@ -119,12 +121,12 @@ def _lay_out(
     return datasets
 
 
-def _copy(datasets: Datasets, team: Team, block: CellsAt) -> None:
+def _copy(datasets: Datasets, team: Team, block: PlacedCells) -> None:
     block.write(datasets)
 
 
 @dataclass(frozen=True)
-class _Slots:
+class _SlotWriter:
     """Merges, encodes and writes a block of slots."""
 
     schema: Schema
