@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
@@ -19,13 +19,13 @@ from autodal_mpi.learner.records import LabelledRows, LearnerState
 from autodal_mpi.parallel.team import Team
 from autodal_mpi.parallel.threads import threads_open
 from autodal_mpi.progress import Progress
-from autodal_mpi.settings import Settings, range_text
+from autodal_mpi.settings import NUMBERS, Settings, range_text
 from autodal_mpi.storage.cache import Cache
 from autodal_mpi.storage.inputs import Inputs
 from autodal_mpi.storage.options import DataOptions
 from autodal_mpi.storage.schema import Column, Schema
 
-__all__ = ["AutoDALClassifier"]
+__all__ = ["AutoDALClassifier", "AutoDALRegressor"]
 
 LARGEST = 1e30  # as in a pool file
 FAR_FROM_ZERO = 1024  # times its own width: float32 would lose such a column's differences
@@ -190,12 +190,8 @@ class AutoDALClassifier(ClassifierMixin, _AutoDAL):
     def fit(self, X: Any, y: Any) -> Self:
         """Learn from all rows of `X`, and from those labels in `y` that are known."""
         X, y = self._checked(X, reset=True), _labels(X, y)
-        rows = np.flatnonzero(~_unknown(y, self.missing_label))
+        rows = _known_rows(y, self.missing_label)
         known = np.array(y[rows].tolist()) if y.dtype == object and not _all_text(y[rows]) else y[rows]
-        if known.dtype.kind == "f" and np.isinf(known).any():
-            raise ValueError("Input y contains infinity")
-        if not len(rows) and y.dtype != object and self.missing_label is None:
-            raise ValueError("Input y contains NaN alone. To start with no label, pass missing_label=np.nan")
         if len(rows):
             check_classification_targets(known)
         self.classes_, classes = np.unique(known, return_inverse=True)
@@ -220,6 +216,68 @@ class AutoDALClassifier(ClassifierMixin, _AutoDAL):
         return _summing_to_one(self._predict(X).probability)
 
 
+class AutoDALRegressor(RegressorMixin, _AutoDAL):
+    """A semi-supervised regressor that tunes itself, gives intervals, and says which rows to measure next.
+
+    Parameters
+    ----------
+    missing_label : float, default None
+        What marks an unknown value in `y`, besides None and NaN. A `y` of NaN alone needs `numpy.nan` here.
+    level : float, default None
+        `query` asks where the outcome crosses this.
+    goal : {"minimise", "maximise"}, default None
+        `query` looks for the best rows.
+    strategy, search, evaluations, members, overrides, row_shape, random_state
+        As for `AutoDALClassifier`. Members are regressors, and the strategy follows from the goal.
+
+    Attributes
+    ----------
+    transduction_ : array of shape (rows,)
+        The value of each fitted row.
+    best_params_ : dict
+    """
+
+    def __init__(
+        self,
+        *,
+        missing_label: Any = None,
+        level: float | None = None,
+        goal: str | None = None,
+        strategy: Any = None,
+        search: Any = "ga-gss",
+        evaluations: int | None = None,
+        members: Any = None,
+        overrides: Mapping[str, object] | None = None,
+        row_shape: tuple[int, ...] | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.missing_label, self.level, self.goal, self.strategy = missing_label, level, goal, strategy
+        self.search, self.evaluations, self.members, self.overrides = search, evaluations, members, overrides
+        self.row_shape, self.random_state = row_shape, random_state
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Learn from all rows of `X`, and from those values in `y` that are known."""
+        X, y = self._checked(X, reset=True), _labels(X, y)
+        rows = _known_rows(y, self.missing_label)
+        if self.goal not in (None, "minimise", "maximise") or (self.goal and self.level is not None):
+            raise ValueError("goal is None, 'minimise' or 'maximise', and does not go with a level")
+        chosen = np.full(len(rows), len(rows) < len(y))
+        labelled = LabelledRows(rows, np.zeros(len(rows), np.int32), chosen, 0, y[rows].astype(float))
+        blocks = self._fit(X, labelled, task=NUMBERS, level=self.level, goal=self.goal)
+        self.transduction_ = np.concatenate([block.value for block in blocks])
+        return self
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """Return the value of each row, and with `return_std` its standard deviation too."""
+        estimates = self._predict(X)
+        return (estimates.value, estimates.deviation) if return_std else estimates.value
+
+    def predict_interval(self, X: Any) -> np.ndarray:
+        """Return rows x 2: the ends of each row's 90% interval."""
+        estimates = self._predict(X)
+        return np.column_stack([estimates.low, estimates.high])
+
+
 def _labels(X: Any, y: Any) -> np.ndarray:
     if y is None:
         raise ValueError("this estimator requires y to be passed, but the target y is None")
@@ -233,10 +291,15 @@ def _labels(X: Any, y: Any) -> np.ndarray:
     return labels
 
 
-def _unknown(y: np.ndarray, mark: Any) -> np.ndarray:
-    if y.dtype != object:
-        return np.asarray((y != y) | (y == mark))
-    return np.array([each is None or str(each) == "<NA>" or each != each or each == mark for each in y], bool)
+def _known_rows(y: np.ndarray, mark: Any) -> np.ndarray:
+    if y.dtype == object:
+        unknown = [each is None or str(each) == "<NA>" or each != each or each == mark for each in y]
+        rows = np.flatnonzero(~np.array(unknown, bool))
+    elif not len(rows := np.flatnonzero((y == y) & (y != mark))) and mark is None:
+        raise ValueError("Input y contains NaN alone. To start with no label, pass missing_label=np.nan")
+    if np.isin(y[rows].astype(object), [np.inf, -np.inf]).any():
+        raise ValueError("Input y contains infinity")
+    return rows
 
 
 def _all_text(labels: np.ndarray) -> bool:

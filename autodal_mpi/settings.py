@@ -3,11 +3,13 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+CLASSES, NUMBERS = "classes", "number"  # the tasks
+
 
 @dataclass(frozen=True)
 class Settings:
     seed: int = 0
-    task: str = "classes"  # or "number"
+    task: str = CLASSES
     level: float | None = None  # ask where the number crosses this
     goal: str | None = None  # "minimise" or "maximise"
     find: str | None = None  # the class whose rows are sought

@@ -14,14 +14,14 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from autodal_mpi import api
-from autodal_mpi.estimator import AutoDALClassifier
+from autodal_mpi.estimator import AutoDALClassifier, AutoDALRegressor
 
 X, TRUTH = load_wine(return_X_y=True)
 KNOWN = np.arange(len(X)) % 8 == 0
 Y = np.where(KNOWN, TRUTH, np.nan)
 
 
-@parametrize_with_checks([AutoDALClassifier(evaluations=1)])
+@parametrize_with_checks([AutoDALClassifier(evaluations=1), AutoDALRegressor(evaluations=1)])
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
@@ -107,7 +107,7 @@ def test_before_any_label_it_queries_but_does_not_predict():
 def test_it_leaves_the_process_alone(python, tmp_path):
     script = """
 import signal, sys, numpy as np
-from autodal_mpi.estimator import AutoDALClassifier
+from autodal_mpi.estimator import AutoDALClassifier, AutoDALRegressor
 touched, signal.signal = [], lambda *args: touched.append(args)
 sys.addaudithook(lambda event, args: event in ("os.putenv", "os.unsetenv") and touched.append(args))
 X = np.random.default_rng(0).normal(size=(60, 3))

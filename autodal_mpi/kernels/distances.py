@@ -120,3 +120,26 @@ def kernel_sums(points: np.ndarray, weights: np.ndarray, width: float, tiles: np
                     right_sum = multiply_add(weight, right[member], right_sum)
                 store(sums, at, left_sum)
                 store(sums, at + HALF, right_sum)
+
+
+@kernel
+def precise_kernel_sums(points: np.ndarray, weights: np.ndarray, width: float, rows: np.ndarray) -> np.ndarray:
+    """As `kernel_sums` with one weight per point, in float64: those of a nearly exact fit are huge, and cancel."""
+    sums, squares, block = np.zeros(len(rows) + TILE), np.empty(TILE), np.zeros((rows.shape[1], TILE))
+    for first in range(0, len(rows), TILE):
+        for row in range(first, min(first + TILE, len(rows))):
+            for column in range(len(block)):
+                block[column, row - first] = rows[row, column]
+        total = sums[first : first + TILE]
+        for i in range(len(points)):
+            for lane in range(len(squares)):
+                squares[lane] = width
+            for column in range(len(block)):
+                line, value = block[column], points[i, column]
+                for lane in range(len(squares)):
+                    squares[lane] += (line[lane] - value) * (line[lane] - value)
+            weight = weights[i] * width**4
+            for lane in range(len(squares)):
+                square = squares[lane] * squares[lane]
+                total[lane] += weight / (square * square)
+    return sums[: len(rows)]

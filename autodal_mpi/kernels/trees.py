@@ -7,6 +7,7 @@ from autodal_mpi.kernels.simd import at_most, count_bits
 
 WORDS = 8
 BLOCK = 64 * WORDS
+WALKERS = 8  # rows that descend a tree side by side, so that their reads overlap
 
 
 @kernel
@@ -49,3 +50,24 @@ def count_votes(nodes: np.ndarray, roots: np.ndarray, codes: np.ndarray, votes: 
                 else:
                     waiting[top], waiting[top + one] = node + right, node + one
                     top += one
+
+
+@kernel
+def sum_leaves(nodes: np.ndarray, roots: np.ndarray, values: np.ndarray, codes: np.ndarray, sums: np.ndarray) -> None:
+    """Add to each row's sum the value that its leaf in each tree names. A branch is arithmetic, never a guess."""
+    places = np.empty(WALKERS, np.int64)
+    for first in range(0, codes.shape[1], WALKERS):
+        for root in roots:
+            places[:] = root
+            moved = True
+            while moved:
+                moved = False
+                for walker in range(WALKERS):
+                    at = np.uint64(places[walker])
+                    right = nodes[at, 2]
+                    inner = right != 0
+                    goes_right = codes[np.uint64(nodes[at, 0] * inner), np.uint64(first + walker)] > nodes[at, 1]
+                    places[walker] += inner * (1 + goes_right * (right - 1))
+                    moved |= inner
+            for walker in range(WALKERS):
+                sums[first + walker] += values[nodes[places[walker], 0]]

@@ -1,7 +1,7 @@
 """`--method auto` on rank 0: search when the labels have grown, weigh the members, and fit them."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -13,11 +13,11 @@ from autodal_mpi.learner.auto_space import AutoSpace, representation_of
 from autodal_mpi.learner.records import LearnerState
 from autodal_mpi.learner.round import Round
 from autodal_mpi.learner.worker import Worker
-from autodal_mpi.model.blend import SPREADING, Blend, blend_weights, fit_sharpness
+from autodal_mpi.model.blend import SPREADING, blended
 from autodal_mpi.model.fitted import Refit
-from autodal_mpi.model.labels import others_mean
-from autodal_mpi.model.losses import label_weights, softmax
+from autodal_mpi.model.losses import label_weights
 from autodal_mpi.model.members.catalogue import MEMBERS
+from autodal_mpi.model.members.process import Posterior
 from autodal_mpi.model.members.protocol import Scorer
 from autodal_mpi.search.space import Params
 from autodal_mpi.search.warm_start import meta_features, similar_settings
@@ -36,7 +36,7 @@ class Auto:
         count, classes, first = len(worker.labels), len(worker.labels.present), not state.searched_at
         best = space.usual if first else space.space.complete([state.best, space.usual])[0]
         due = classes != state.classes or _grown(count, state.searched_at, SEARCH_GROWTH)
-        if not (round.make_search and classes > 1 and due):
+        if not (round.make_search and worker.labels.can_fit and due):
             return replace(state, best=best)
         starts = [best, space.usual, *worker.settings.warm_starts]
         if first and worker.settings.builtin_starts and worker.sample.inputs.dense.shape[1]:
@@ -54,28 +54,38 @@ class Auto:
     def fit(self, round: Round, state: LearnerState) -> tuple[BlendedSpreading, LearnerState]:
         worker, labels = round.crew.worker, round.crew.worker.labels
         outdated = state.tuned is None or len(labels.present) != state.classes
-        if len(labels.present) < 2:
+        if not labels.can_fit:
             state = replace(state, tuned=None, weights={SPREADING: 1.0} | dict.fromkeys(worker.members, 0.0))
         elif outdated or (round.make_search and _grown(len(labels), state.weighed_at, WEIGHING_GROWTH)):
             state = _weighed(round, state)
-        names, tuned = [name for name in worker.members if state.weights[name]], state.tuned or {}
+        tuned = state.tuned or {}
+        names = [name for name in tuned if name in worker.members]
+        names = [name for name in names if state.weights[name] or worker.members[name].has_posterior]
         scorers = dict(zip(names, round.crew.share(fit_member, names, state.best, tuned), strict=True))
         storable: dict[str, Scorer] = {
             name: Refit(training_set(worker, state.best, worker.members[name].most_labels), state.best | tuned[name])
             for name in names
             if name not in MEMBERS.built_in
         }
-        blend = Blend(scorers, state.weights, labels.shares, state.sharpness)
-        return BlendedSpreading(round.sharding, state.best, space_of(worker).most_neighbours, blend, storable), state
+        posterior = next((scorers[name] for name in names if worker.members[name].has_posterior), None)
+        blend = worker.task.blend(scorers, state.weights, labels.shares, state.sharpness)
+        return BlendedSpreading(
+            round.sharding,
+            state.best,
+            space_of(worker).most_neighbours,
+            blend,
+            storable,
+            cast(Posterior | None, posterior),
+        ), state
 
     def held_out(self, round: Round, state: LearnerState) -> tuple[np.ndarray, np.ndarray]:
         worker = round.crew.worker
         positions = worker.labels.replicated[scored_labels(worker)]
         tuned = _tuned(round, [name for name, weight in state.weights.items() if weight], state.best)
-        scores = _blended(
+        scores = blended(
             {name: each[1] for name, each in tuned.items()}, state.weights, worker.labels.targets(positions)
         )
-        return positions, softmax(state.sharpness * scores.T).T
+        return positions, worker.task.blend.linked(state.sharpness * scores.T).T
 
 
 def space_of(worker: Worker) -> AutoSpace:
@@ -98,14 +108,16 @@ def _weighed(round: Round, state: LearnerState) -> LearnerState:
     derived = worker.encoder(representation_of(state.best)).extractor.derived_columns
     priors = {name: member.prior for name, member in worker.members.items()}
     priors[SPREADING] = DERIVED_SPREADING_PRIOR if derived else SPREADING_PRIOR
-    weights = blend_weights(held_out, priors, targets, label_weights(labels.classes[positions], worker.balanced))
+    weights, sharpness = worker.task.weigh(
+        held_out, priors, targets, label_weights(labels.classes[positions], worker.balanced)
+    )
     return replace(
         state,
         classes=len(labels.present),
         weighed_at=len(labels),
         tuned={name: choice for name, (choice, _) in tuned.items()},
         weights=dict.fromkeys([SPREADING, *worker.members], 0.0) | weights,
-        sharpness=fit_sharpness(_blended(held_out, weights, targets), targets),
+        sharpness=sharpness,
     )
 
 
@@ -124,7 +136,3 @@ def _tune(worker: Worker, name: str, params: Params, first_slice: Slots) -> tupl
         return tune_member(worker, name, params)
     everyone = np.arange(len(worker.labels.replicated))
     return {}, spreading_held_out(worker, params, first_slice, everyone)[scored_labels(worker)]
-
-
-def _blended(held_out: dict[str, np.ndarray], weights: dict[str, float], targets: np.ndarray) -> np.ndarray:
-    return others_mean(targets) + sum(weights[name] * scores for name, scores in held_out.items())

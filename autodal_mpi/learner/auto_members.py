@@ -39,6 +39,7 @@ def training_set(worker: Worker, params: Params, most: int) -> TrainingSet:
             unlabelled,
             _column_types(unlabelled, worker.encoder(representation).extractor.derived_columns),
             seed,
+            labels.scaled(labels.replicated[kept]),
         )
 
     most = min(most, len(worker.labels.replicated))

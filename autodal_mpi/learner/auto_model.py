@@ -10,9 +10,10 @@ from autodal_mpi.learner.auto_space import representation_of
 from autodal_mpi.learner.shards import Sharding
 from autodal_mpi.learner.worker import Worker
 from autodal_mpi.model.blend import SPREADING, Blend
-from autodal_mpi.model.fitted import ANCHORS, AnchoredBlend
+from autodal_mpi.model.fitted import ANCHORS, AnchoredBlend, PlainBlend
 from autodal_mpi.model.graph import Graph, scale_free_graph
 from autodal_mpi.model.labels import capped
+from autodal_mpi.model.members.process import Posterior
 from autodal_mpi.model.members.protocol import Scorer
 from autodal_mpi.model.neighbours import Lists, Neighbours, find_neighbours, hosts_of, with_guests
 from autodal_mpi.model.spreading import smooth, spread, strength
@@ -101,6 +102,7 @@ class BlendedSpreading:
     most_neighbours: int
     blend: Blend
     storable: dict[str, Scorer]  # what a file holds in place of the scorers of users' own members
+    posterior: Posterior | None
 
     @property
     def representation(self) -> Representation:
@@ -114,6 +116,8 @@ class BlendedSpreading:
         return self._slots(shard).encoded(worker, self.params)
 
     def spread(self, worker: Worker, shard: int) -> tuple[np.ndarray, np.ndarray]:
+        if not self.blend.needs_graph:
+            return self._without_graph().predict(self.encoded(worker, shard))
         labelled, _, probability = self._solve(worker, shard)
         unreached = labelled.graph.hops(labelled.nodes)[labelled.node_of] < 0
         return self.blend.sharpened(probability.take(labelled.node_of, axis=0).T), unreached
@@ -121,8 +125,10 @@ class BlendedSpreading:
     def points(self, rows: EncodedRows, places: np.ndarray) -> np.ndarray:
         return rows.points_at(places)[:, : max(int(self.params["dimensions"]), 32)]
 
-    def predictor(self, worker: Worker) -> AnchoredBlend:
+    def predictor(self, worker: Worker) -> PlainBlend:
         """Its anchors are the first rows of the first shard, and the labels."""
+        if not self.blend.needs_graph:
+            return self._without_graph(self.storable)
         (labelled, scores, probability), labels = self._solve(worker, 0), worker.labels
         kept = capped(labels.classes[labels.replicated], ANCHORS, worker.settings.seed)
         label_nodes = labelled.nodes[np.searchsorted(labelled.positions, labels.replicated[kept])]
@@ -139,6 +145,9 @@ class BlendedSpreading:
             labelled.graph.hops(labelled.nodes)[nodes] < 0,
         )
 
+    def _without_graph(self, storable: dict[str, Scorer] | None = None) -> PlainBlend:
+        return PlainBlend(replace(self.blend, scorers=self.blend.scorers | (storable or {})))
+
     def _slots(self, shard: int) -> Slots:
         return Slots(*self.sharding.spans(shard)[0], self.most_neighbours)
 
@@ -153,7 +162,9 @@ class BlendedSpreading:
             # The weights were fitted on a slice, where the same labels lie closer together.
             scores *= strength(min(nodes, SLICE_ROWS + labels), labels, mu) / strength(nodes, labels, mu)
             np.clip(scores, -1, 1, out=scores)
-        blended = self.blend.probability(scores.take(labelled.node_of, axis=0), self.encoded(worker, shard))
+        blended = self.blend.linked(
+            self.blend.total(scores.take(labelled.node_of, axis=0), self.encoded(worker, shard))
+        )
         probability = np.zeros_like(scores)
         probability[labelled.node_of], probability[labelled.nodes] = blended.T, targets
         del blended, targets

@@ -8,7 +8,7 @@ from autodal_mpi.features.representation import Representation, Sample
 from autodal_mpi.learner.plugins import Plugins
 from autodal_mpi.learner.pools import RowSource
 from autodal_mpi.learner.store import Store
-from autodal_mpi.learner.worker import Worker
+from autodal_mpi.learner.worker import Task, Worker
 from autodal_mpi.parallel.team import Team
 from autodal_mpi.parallel.threads import thread_map
 from autodal_mpi.progress import Progress
@@ -26,6 +26,7 @@ class Crew:
     def __init__(
         self,
         team: Team,
+        task: Task,
         pool: RowSource,
         settings: Settings,
         plugins: Plugins,
@@ -34,7 +35,7 @@ class Crew:
         progress: Progress,
     ) -> None:
         self.team, self.progress = team, progress
-        team.everywhere(_start, pool, settings, replace(plugins, search=None, sampler=None), sample, cache)
+        team.everywhere(_start, task, pool, settings, replace(plugins, search=None, sampler=None), sample, cache)
         self.worker: Worker = team.state["worker"]
 
     def all(self, function: Callable[..., Result], *args: Any) -> list[Result]:
@@ -73,9 +74,11 @@ class Crew:
             self.all(Worker.choose, representation, encoder)
 
 
-def _start(team: Team, pool: RowSource, settings: Settings, plugins: Plugins, sample: Sample, cache: Cache) -> None:
+def _start(
+    team: Team, task: Task, pool: RowSource, settings: Settings, plugins: Plugins, sample: Sample, cache: Cache
+) -> None:
     store = Store(cache, f"{pool.fingerprint} {sample.geometry}")
-    team.state["worker"] = Worker(pool, settings, plugins, sample, store)
+    team.state["worker"] = Worker(task, pool, settings, plugins, sample, store)
 
 
 def _call(team: Team, function: Callable[..., Result], args: tuple[Any, ...]) -> Result:

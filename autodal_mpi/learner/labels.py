@@ -2,13 +2,16 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from autodal_mpi.learner.pools import RowSource
 from autodal_mpi.learner.records import LabelledRows
 from autodal_mpi.model.labels import capped, one_hot
+from autodal_mpi.settings import Settings
 from autodal_mpi.storage.inputs import Inputs
+from autodal_mpi.storage.run import Predictions
 
 REPLICATED_LABELS = 16384  # each shard's graph holds them all, which more would outweigh
 
@@ -23,16 +26,31 @@ class SharedLabels:
     replicated: np.ndarray  # positions of the labels that every shard sees
     inputs: Inputs  # of those
     chosen_share: float  # of all labels, picked by a query strategy
+    values: np.ndarray  # empty for classes
+    sought: int  # the class of --find, or -1 until it has a label
+    level: float | None
 
-    @staticmethod
-    def of(labelled: LabelledRows, pool: RowSource, seed: int) -> "SharedLabels":
+    @classmethod
+    def of(cls, labelled: LabelledRows, pool: RowSource, settings: Settings) -> Self:
         present, classes = np.unique(labelled.classes, return_inverse=True)
-        replicated = capped(classes, REPLICATED_LABELS, seed)
+        replicated = capped(classes, REPLICATED_LABELS, settings.seed)
         slots, inputs = pool.slots_of(labelled.rows), pool.inputs_at(labelled.rows[replicated])
-        return SharedLabels(slots, classes, present, replicated, inputs, labelled.chosen.sum() / max(len(classes), 1))
+        chosen, values = labelled.chosen.sum() / max(len(classes), 1), labelled.values
+        sought = int(np.append(np.flatnonzero(present == labelled.sought), -1)[0])
+        values = np.zeros(0) if values is None else values
+        return cls(slots, classes, present, replicated, inputs, chosen, values, sought, settings.level)
 
     def __len__(self) -> int:
         return len(self.slots)
+
+    @property
+    def can_fit(self) -> bool:
+        """It takes two classes for a model to have a say."""
+        return len(self.present) > 1
+
+    def scaled(self, positions: np.ndarray) -> np.ndarray | None:
+        """The values as models learn them, if there are any."""
+        return None
 
     def targets(self, positions: np.ndarray) -> np.ndarray:
         return one_hot(self.classes[positions], len(self.present))
@@ -52,6 +70,15 @@ class SharedLabels:
         guests = np.arange(len(self.replicated)) if guests is None else guests
         return own, places[own], guests[~inside[self.replicated[guests]]]
 
-    def run_classes(self, classes: np.ndarray) -> np.ndarray:
+    def for_run(self, decided: np.ndarray) -> np.ndarray:
         """The run's numbers for these classes; -1 stays."""
-        return np.append(self.present, -1).astype(np.int32)[classes]
+        return np.append(self.present, -1).astype(np.int32)[decided]
+
+    def write_into(self, block: Predictions, places: np.ndarray, positions: np.ndarray) -> None:
+        """Give the rows at `places` the labels at these `positions`."""
+        block.classes[places], block.probability[places], block.unreached[places] = (
+            self.for_run(self.classes[positions]),
+            0,
+            False,
+        )
+        block.probability[places, block.classes[places]] = 1

@@ -1,6 +1,7 @@
 """The learner as rank 0 drives it: fit on the labels, select a batch, and predict."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -13,28 +14,33 @@ from autodal_mpi.features.representation import Sample
 from autodal_mpi.features.shapes import MOST_FEATURES
 from autodal_mpi.learner.auto import Auto
 from autodal_mpi.learner.auto_space import AutoSpace, most_neighbours
+from autodal_mpi.learner.classes import Classification
 from autodal_mpi.learner.crew import Crew
 from autodal_mpi.learner.gathering import stream_predictions
-from autodal_mpi.learner.labels import SharedLabels
 from autodal_mpi.learner.memory import Workload, divide_memory
+from autodal_mpi.learner.numbers import Regression
 from autodal_mpi.learner.paper import Paper, paper_space
 from autodal_mpi.learner.plugins import Plugins
 from autodal_mpi.learner.pools import RowSource
 from autodal_mpi.learner.records import Batch, Fit, LabelledRows, LearnerState, Overview
 from autodal_mpi.learner.round import Method, Round, fit_round
-from autodal_mpi.learner.selection import select
+from autodal_mpi.learner.selection import Asking, select
 from autodal_mpi.learner.shards import Sharding
-from autodal_mpi.model.fitted import FittedModel
-from autodal_mpi.model.unseen import UnseenClasses
+from autodal_mpi.learner.worker import Task
+from autodal_mpi.model.failures import Failures
+from autodal_mpi.model.fitted import Constant, Finishing, FittedModel
+from autodal_mpi.model.labels import capped
+from autodal_mpi.model.members.protocol import SCORED_LABELS
 from autodal_mpi.parallel.memory import available_per_rank
 from autodal_mpi.parallel.team import Team
 from autodal_mpi.progress import Progress
 from autodal_mpi.search.published import PublishedGaGss
-from autodal_mpi.settings import Settings
+from autodal_mpi.settings import CLASSES, NUMBERS, Settings
 from autodal_mpi.storage.cache import Cache
-from autodal_mpi.storage.run import Predictions
 
 METHODS: dict[str, Method] = {"auto": Auto(), "paper": Paper()}
+TASKS: dict[str, Task] = {CLASSES: Classification(), NUMBERS: Regression()}
+NO_ROWS = np.zeros(0, np.int64)
 METRICS = ("error", "balanced")
 SAMPLE_ROWS = 3072
 MOST_SHARDS = 1 << 16
@@ -42,16 +48,25 @@ MOST_SHARDS = 1 << 16
 
 def check_settings(settings: Settings, plugins: Plugins) -> None:
     """Refuse what is wrong whatever the data."""
-    for option, names in {"method": [*METHODS], "metric": [*METRICS]}.items():
+    for option, names in {"method": [*METHODS], "task": [*TASKS], "metric": [*METRICS]}.items():
         if (name := getattr(settings, option)) not in names:
             raise InputError(f"there is no --{option} {name!r}; choose from {', '.join(names)}")
     for option, least in {"seed": 0, "shards": 1, "shard_rows": 1}.items():
         if (number := getattr(settings, option)) is not None and number < least:
             raise InputError(f"--{option.replace('_', '-')} must be at least {least}, not {number}")
-    if settings.method == "paper" and settings.members:
-        raise InputError("--method paper blends no members")
-    plugins.strategy(settings.query or METHODS[settings.method].query)
+    if settings.method == "paper" and (settings.members or settings.task != CLASSES):
+        raise InputError("--method paper takes classes, and blends no members")
+    name = strategy_name(settings)
+    if settings.task not in plugins.strategy(name).tasks:
+        raise InputError(f"--query {name} does not serve --task {settings.task}")
+    goals = {"find": settings.find, "level": settings.level, "best": settings.goal}
+    if name in goals and goals[name] is None:
+        raise InputError(f"--query {name} needs {'--minimise or --maximise' if name == 'best' else '--' + name}")
     plugins.search_maker(settings.search)
+
+
+def strategy_name(settings: Settings) -> str:
+    return settings.query or TASKS[settings.task].strategy(settings) or METHODS[settings.method].query
 
 
 def check_space(pool: RowSource, settings: Settings, plugins: Plugins) -> tuple[Sample, int]:
@@ -78,11 +93,12 @@ class Learner:
     ) -> None:
         check_settings(settings, plugins)
         self._pool, self._settings, self._method = pool, settings, METHODS[settings.method]
+        self._task = TASKS[settings.task]
         is_published = settings.method == "paper" and settings.search == "ga-gss" and plugins.sampler is None
         self._make_search = PublishedGaGss if is_published else plugins.search_maker(settings.search)
         sample, self._neighbours = check_space(pool, settings, plugins)
         self._memory = memory, available_per_rank(team)
-        self.crew = Crew(team, pool, settings, plugins, sample, cache, progress)
+        self.crew = Crew(team, self._task, pool, settings, plugins, sample, cache, progress)
 
     def fit(
         self,
@@ -102,7 +118,7 @@ class Learner:
         make_search = self._make_search if search else None
         self._labelled = labelled
         self._round = Round(self.crew, sharding, round, batch, room, everywhere, make_search, [*state.searches])
-        labels = SharedLabels.of(labelled, self._pool, self._settings.seed)
+        labels = self._task.labels.of(labelled, self._pool, self._settings)
         self._fit = fit_round(self._method, self._round, labels, state)
         return self._fit
 
@@ -122,72 +138,67 @@ class Learner:
         room, self.crew.at_once = divide_memory(self.crew.team, *self._memory, workload)
         return sharding, room
 
-    def select(self, low: int, high: int, excluded_rows: np.ndarray) -> Batch:
-        """From `low` to `high` rows that are neither labelled nor excluded, or all that are left."""
+    def select(self, low: int, high: int, excluded_rows: np.ndarray, running: np.ndarray = NO_ROWS) -> Batch:
+        """From `low` to `high` rows that are neither labelled, excluded nor `running`, or all that are left."""
         if "h" in self._fit.best:  # the paper's search chooses the size
             low = high = min(max(int(self._fit.best["h"]), low), high)
-        worker, strategy = self.crew.worker, self._settings.query or self._method.query
-        closed = np.union1d(worker.labels.slots, self._pool.slots_of(excluded_rows))
-        rows, probability = select(self.crew, strategy, self._round.number, (low, high), closed)
-        if not probability.size:
-            return Batch(rows.astype(np.int64), np.full(len(rows), -1, np.int32), np.zeros(len(rows), np.float32))
-        classes = (probability * worker.scores(0).emphasis).argmax(axis=1)
-        if unseen := self._unseen_in_pool():
-            encoded = worker.encoder(worker.model.representation).encode(self._pool.inputs_at(rows), worker.forms)
-            unseen.discount(encoded, probability.T)
-        confidence = probability[np.arange(len(rows)), classes]
-        return Batch(rows.astype(np.int64), worker.labels.run_classes(classes), confidence)
+        worker = self.crew.worker
+        closed = np.union1d(worker.labels.slots, self._pool.slots_of(np.append(excluded_rows, running)))
+        asking = Asking(strategy_name(self._settings), self._round.number, closed, self._failures())
+        rows, outputs = select(self.crew, asking, (low, high), running)
+        finishing = Finishing(self._task.finisher(worker, None, in_pool=True), None, self.class_count)
+        block = finishing(worker.encoded_rows(rows), outputs.T, np.zeros(len(rows), bool))
+        return Batch(rows.astype(np.int64), *self._task.guesses(block))
 
-    def predictions(self) -> Iterator[Predictions]:
-        """For all rows, in input order."""
-        return stream_predictions(self.crew, self._unseen_in_pool(), self.class_count)
+    def predictions(self) -> Iterator[Any]:
+        """For all rows, in input order: `Predictions` for classes, and `Estimates` for numbers."""
+        finisher = self._task.finisher(self.crew.worker, self._held_out, in_pool=True)
+        return stream_predictions(self.crew, Finishing(finisher, self._failures(), self.class_count))
 
     def model(self) -> FittedModel | None:
         """The fitted model on its own, if there is a label."""
-        worker, present = self.crew.worker, self.crew.worker.labels.present
-        if not len(present):
+        worker, labels = self.crew.worker, self.crew.worker.labels
+        if not len(labels):
             return None
-        predictor = worker.model.predictor(worker) if len(present) > 1 else None
-        encoder, emphasis = worker.encoder(worker.model.representation), worker.scores(0).emphasis
-        return FittedModel(encoder, worker.forms, predictor, self._unseen(), emphasis, present, self.class_count)
+        predictor = worker.model.predictor(worker) if labels.can_fit else Constant(labels.shares)
+        encoder, finisher = (
+            worker.encoder(worker.model.representation),
+            self._task.finisher(worker, self._held_out, in_pool=False),
+        )
+        return FittedModel(encoder, worker.forms, predictor, finisher, self._failures(), self.class_count)
 
     def doubts(self) -> tuple[np.ndarray, np.ndarray]:
-        """Per label, held out: the probability of the other classes (or NaN), and the likeliest class (or -1)."""
-        labels = self.crew.worker.labels
-        doubt, suggested = np.full(len(labels), np.nan, np.float32), np.full(len(labels), -1, np.int32)
-        if len(labels.present) > 1:
-            positions, probability = self._method.held_out(self._round, self._fit.state)
-            doubt[positions] = 1 - probability[np.arange(len(positions)), labels.classes[positions]]
-            suggested[positions] = labels.run_classes(probability.argmax(axis=1))
-        return doubt, suggested
+        """Per label: the chance that it is wrong (or NaN), and the class (or -1) or value predicted without it."""
+        return self._task.doubts(self.crew.worker, self._held_out)
 
     def overview(self) -> Overview:
-        worker, watched, representation = (
-            self.crew.worker,
-            self._fit.sample_classes,
-            self.crew.worker.model.representation,
-        )
-        labelled, others = (
-            worker.labels.replicated[:SAMPLE_ROWS],
-            np.setdiff1d(np.arange(len(watched)), worker.labels.slots),
-        )
-        sample, labels = worker.encoded_sample(representation), worker.encoded_labels(representation)
-        positions = np.concatenate([sample.points(2)[others], labels.points(2)[:SAMPLE_ROWS]])
-        rows = np.concatenate([self._pool.rows_in(0, len(watched))[others], self._labelled.rows[labelled]])
-        classes = np.concatenate([watched[others], self._labelled.classes[labelled]])
-        return Overview(rows, np.pad(positions, [(0, 0), (0, 2 - positions.shape[1])]), classes)
+        worker, watched, answers = self.crew.worker, self._fit.sample_classes, self._labelled
+        labelled = worker.labels.replicated[:SAMPLE_ROWS]
+        others = np.setdiff1d(np.arange(len(watched)), worker.labels.slots)
+        sample = worker.encoded_sample(worker.model.representation)[others]
+        points = [sample.points(2), worker.encoded_labels(worker.model.representation).points(2)[:SAMPLE_ROWS]]
+        positions = np.pad(np.concatenate(points), [(0, 0), (0, 2 - points[0].shape[1])])
+        rows = np.concatenate([self._pool.rows_in(0, len(watched))[others], answers.rows[labelled]])
+        if answers.values is None:
+            return Overview(rows, positions, np.append(watched[others], answers.classes[labelled]))
+        finisher = self._task.finisher(worker, self._held_out, in_pool=True)
+        doubt = finisher.finish(sample, worker.scores(0).outputs[:, others], NO_ROWS, 0).deviation
+        values = np.append(watched[others], answers.values[labelled])
+        return Overview(rows, positions, values, np.append(doubt, np.zeros(len(labelled))))
 
     @property
     def class_count(self) -> int:
         return self._labelled.class_count
 
-    def _unseen(self) -> UnseenClasses:
-        worker, representation = self.crew.worker, self.crew.worker.model.representation
-        labelled, sample = worker.encoded_labels(representation), worker.encoded_sample(representation)
-        classes = worker.labels.classes[worker.labels.replicated]
-        return worker.memo("unseen", lambda: UnseenClasses.of(labelled, classes, sample, not worker.ignores_length))
+    def _held_out(self) -> tuple[np.ndarray, np.ndarray]:
+        return self._method.held_out(self._round, self._fit.state)
 
-    def _unseen_in_pool(self) -> UnseenClasses | None:
-        """The paper's probabilities stay as published, once there are two classes to have any."""
-        classes = len(self.crew.worker.labels.present)
-        return self._unseen() if classes == 1 or (classes and self._settings.method != "paper") else None
+    def _failures(self) -> Failures | None:
+        worker, answered, failed = self.crew.worker, self._labelled.rows, self._labelled.failed
+
+        def learn() -> Failures:
+            classes = np.repeat([0, 1], [len(answered), len(failed)])
+            kept = capped(classes, SCORED_LABELS, self._settings.seed)
+            return Failures.of(worker.encoded_rows(np.append(answered, failed)[kept]), classes[kept])
+
+        return worker.memo("failures", learn) if len(answered) and len(failed) else None

@@ -52,6 +52,7 @@ class Spreader:
     estimated: tuple[np.ndarray, np.ndarray] = (np.zeros(0, int), np.zeros(0, int))
     representation = COLUMNS
     smoothness = 1.0
+    posterior = None
 
     def spread(self, worker: Worker, shard: int) -> tuple[np.ndarray, np.ndarray]:
         graph, node_of, nodes, targets = self._problem(worker, shard)
@@ -81,7 +82,7 @@ class Spreader:
         kept = capped(labels.classes[labels.replicated], ANCHORS, worker.settings.seed)
         return NearestAnchor(
             np.concatenate([worker.encoded_labels(COLUMNS).columns[kept], self.encoded(worker, 0).columns[:ANCHORS]]),
-            np.concatenate([labels.targets(labels.replicated[kept]), scores.probability.T[:ANCHORS]], dtype=np.float32),
+            np.concatenate([labels.targets(labels.replicated[kept]), scores.outputs.T[:ANCHORS]], dtype=np.float32),
             np.append(np.zeros(len(kept), bool), scores.unreached[:ANCHORS]),
         )
 
@@ -125,7 +126,7 @@ class Paper:
         worker, sharding = round.crew.worker, _partition(round)
         space = paper_space(worker.settings, round.batch)
         best = space.complete([state.best])[0]
-        if not round.make_search or len(worker.labels.present) < 2:
+        if not round.make_search or not worker.labels.can_fit:
             return replace(state, best=best)
         starts = [state.best] * bool(state.searches) + worker.settings.warm_starts
         best = _solve_8(round, space, Spreader(sharding, best), starts)

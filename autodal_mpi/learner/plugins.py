@@ -83,7 +83,11 @@ class Plugins:
         named = {name.strip() for name in text.lstrip("+").split(",")} - {"", "spreading", *own}
         known = {name: installed_member(name) for name in (*MEMBERS.built_in, *sorted(named))}
         usual = {name for name in MEMBERS.built_in if text.startswith("+") and not known[name].on_request}
-        return {name: each for name, each in known.items() if name in named | usual} | own
+        for name in (*named, *own):
+            if settings.task not in (own.get(name) or known[name]).tasks:
+                raise InputError(f"the member {name} does not serve --task {settings.task}")
+        wanted = {name: each for name, each in known.items() if name in named | usual or each.has_posterior}
+        return {name: each for name, each in wanted.items() if settings.task in each.tasks} | own
 
     def strategy(self, name: str) -> "Strategy":
         from autodal_mpi.query.protocol import Strategy

@@ -16,6 +16,9 @@ class LabelledRows:
     classes: np.ndarray  # int32, indices below class_count
     chosen: np.ndarray  # bool: picked by a query strategy, not given or drawn at random
     class_count: int  # may include classes that no row has yet
+    values: np.ndarray | None = None  # float64, where outcomes are numbers; `classes` are then zeros
+    failed: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))  # rows whose oracle call failed
+    sought: int = -1  # the class of --find, if the run knows it
 
 
 @dataclass(frozen=True)
@@ -44,15 +47,15 @@ class Fit:
     best: Params  # with the blend's weights
     evaluations: list[Evaluation]  # empty in a round that kept the last search's result
     state: LearnerState
-    sample_classes: np.ndarray  # predicted classes of a fixed sample of rows, to see how much they move
+    sample_classes: np.ndarray  # predicted classes or values of a fixed sample of rows, to see how much they move
     seconds: dict[str, float]  # per phase
 
 
 @dataclass(frozen=True)
 class Batch:
     rows: np.ndarray  # distinct, most useful first
-    guesses: np.ndarray  # class indices, -1 while no class is known
-    confidence: np.ndarray
+    guesses: np.ndarray  # class indices, -1 while no class is known; or values
+    confidence: np.ndarray  # for values, their deviations
 
 
 @dataclass(frozen=True)
@@ -61,4 +64,5 @@ class Overview:
 
     rows: np.ndarray
     positions: np.ndarray  # float32, rows x 2
-    classes: np.ndarray
+    classes: np.ndarray  # or values
+    doubt: np.ndarray | None = None  # the values' deviations

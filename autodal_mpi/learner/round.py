@@ -32,7 +32,7 @@ class Method(Protocol):
     def fit(self, round: "Round", state: LearnerState) -> tuple[ShardModel, LearnerState]: ...
 
     def held_out(self, round: "Round", state: LearnerState) -> tuple[np.ndarray, np.ndarray]:
-        """Positions of some labels, and their probabilities by fits that did not see them."""
+        """Positions of some labels, and their outputs by fits that did not see them."""
 
 
 def fit_round(method: Method, round: "Round", labels: SharedLabels, state: LearnerState) -> Fit:
@@ -48,7 +48,7 @@ def fit_round(method: Method, round: "Round", labels: SharedLabels, state: Learn
         watched = _spread(round, model.sharding)
     best = state.best | {f"weight_{name}": weight for name, weight in state.weights.items()}
     state = replace(state, searches=round.searches)
-    return Fit(best, round.evaluations, state, labels.run_classes(watched), dict(round.seconds))
+    return Fit(best, round.evaluations, state, labels.for_run(watched), dict(round.seconds))
 
 
 @dataclass(frozen=True)
@@ -104,15 +104,14 @@ class Round:
 
 
 def _spread(round: Round, sharding: Sharding) -> np.ndarray:
-    """Score the shards, and return the classes of the first slots, which are followed from round to round."""
+    """Score the shards, and return the predictions of the first slots, which are followed from round to round."""
     shards = range(sharding.count) if round.everywhere else shards_in_play(sharding, round.number)
-    watched = np.empty(min(len(round.crew.worker.sample), round.sharding.size(0)), np.int32)
-    for slots, classes in round.crew.on_shards("spread", _watch, shards, len(watched)):
-        watched[slots] = classes
-    return watched
+    count = min(len(round.crew.worker.sample), round.sharding.size(0))
+    slots, decided = map(np.concatenate, zip(*round.crew.on_shards("spread", _watch, shards, count), strict=True))
+    return decided[np.argsort(slots)]
 
 
 def _watch(worker: Worker, shard: int, watched: int) -> tuple[np.ndarray, np.ndarray]:
     slots = worker.model.sharding.slots(shard)
     count = np.searchsorted(slots, watched)
-    return slots[:count].copy(), worker.scores(shard).classes[:count]
+    return slots[:count].copy(), worker.scores(shard).decided[:count]

@@ -14,13 +14,17 @@ from autodal_mpi.learner.plugins import Plugins
 from autodal_mpi.learner.pools import RowSource
 from autodal_mpi.learner.shards import Sharding
 from autodal_mpi.learner.store import Store
-from autodal_mpi.model.fitted import Predictor
+from autodal_mpi.model.blend import Blend
+from autodal_mpi.model.fitted import Finisher, Finishing, Predictor
+from autodal_mpi.model.members.process import Posterior
 from autodal_mpi.model.members.protocol import Member
+from autodal_mpi.query.protocol import Goal, ShardPredictions
 from autodal_mpi.query.remote import Standardised
 from autodal_mpi.settings import Settings
 from autodal_mpi.storage.records import stored
 
 Memo = TypeVar("Memo")
+HeldOut = Callable[[], tuple[np.ndarray, np.ndarray]]  # positions of some labels, and their outputs without them
 
 
 @stored("shard scores")
@@ -28,18 +32,43 @@ Memo = TypeVar("Memo")
 class ShardScores:
     """The model's view of a shard's rows, labelled ones included."""
 
-    probability: np.ndarray  # classes x rows
+    outputs: np.ndarray  # classes x rows of probabilities, or one line of scaled values
     unreached: np.ndarray
-    emphasis: np.ndarray  # a factor per class, applied before deciding
-    classes: np.ndarray
+    emphasis: np.ndarray  # a factor per output, applied before deciding
+    decided: np.ndarray  # each row's class, or its scaled value
 
-    @staticmethod
-    def of(probability: np.ndarray, unreached: np.ndarray, emphasis: np.ndarray) -> "ShardScores":
-        classes, top = np.full(len(unreached), -1, np.int32), np.full(len(unreached), -1, np.float32)
-        for number, (line, factor) in enumerate(zip(probability, emphasis, strict=True)):
-            np.putmask(classes, line * factor > top, number)
-            np.maximum(top, line * factor, out=top)
-        return ShardScores(probability, unreached, emphasis, classes)
+
+class Task(Protocol):
+    """All that differs between classes and numbers: `classes.py` and `numbers.py` each say it for one."""
+
+    @property
+    def labels(self) -> type[SharedLabels]: ...
+
+    @property
+    def blend(self) -> type[Blend]: ...
+
+    def strategy(self, settings: Settings) -> str | None:
+        """The one that the user's goal calls for; None leaves the choice to the method."""
+
+    def goal(self, worker: "Worker") -> Goal: ...
+
+    def weigh(
+        self, held_out: dict[str, np.ndarray], priors: dict[str, float], targets: np.ndarray, weights: np.ndarray
+    ) -> tuple[dict[str, float], float]:
+        """The blend's weights and its sharpness."""
+
+    def scores(self, outputs: np.ndarray, unreached: np.ndarray, balanced: bool) -> ShardScores: ...
+
+    def for_strategy(self, worker: "Worker", scores: ShardScores, allowed: np.ndarray) -> ShardPredictions: ...
+
+    def finisher(self, worker: "Worker", held_out: HeldOut | None, in_pool: bool) -> Finisher:
+        """Without `held_out` it is a quick one, for a batch's guesses."""
+
+    def guesses(self, block: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's class and confidence, or its value and deviation."""
+
+    def doubts(self, worker: "Worker", held_out: HeldOut) -> tuple[np.ndarray, np.ndarray]:
+        """Per label: the chance that it is wrong (or NaN), and what the model would say without it."""
 
 
 class ShardModel(Protocol):
@@ -55,10 +84,13 @@ class ShardModel(Protocol):
     def smoothness(self) -> float:
         """Spreading's share of the blend."""
 
+    @property
+    def posterior(self) -> Posterior | None: ...
+
     def encoded(self, worker: "Worker", shard: int) -> EncodedRows: ...
 
     def spread(self, worker: "Worker", shard: int) -> tuple[np.ndarray, np.ndarray]:
-        """Probabilities, classes x rows, and which rows no label reaches."""
+        """Outputs x rows, and which rows no label reaches."""
 
     def points(self, rows: EncodedRows, places: np.ndarray) -> np.ndarray:
         """Where some of the rows lie, for measuring distances."""
@@ -70,10 +102,14 @@ class ShardModel(Protocol):
 class Worker:
     labels: SharedLabels
     model: ShardModel
+    finishing: Finishing
     fit_name = ""
 
-    def __init__(self, pool: RowSource, settings: Settings, plugins: Plugins, sample: Sample, store: Store) -> None:
+    def __init__(
+        self, task: Task, pool: RowSource, settings: Settings, plugins: Plugins, sample: Sample, store: Store
+    ) -> None:
         self.pool, self.settings, self.plugins, self.sample, self.store = pool, settings, plugins, sample, store
+        self.task = task
         self.balanced = settings.metric == "balanced"
         self.ignores_length = settings.overrides.get("distance") == "cosine"  # only a user knows that it is noise
         self.hosts: dict[int, Any] = {}  # by a shard's first slot: its last guests, and their neighbours
@@ -120,6 +156,10 @@ class Worker:
         """The replicated ones."""
         return self.memo(representation, lambda: self.encoder(representation).encode(self.labels.inputs, self.forms))
 
+    def encoded_rows(self, rows: np.ndarray) -> EncodedRows:
+        """Any of the pool's, as the round's model reads them."""
+        return self.encoder(self.model.representation).encode(self.pool.inputs_at(rows), self.forms)
+
     def encoded_sample(self, representation: Representation) -> EncodedRows:
         def build() -> EncodedRows:
             return self.encoder(representation).encode(self.sample.inputs, (CODES, COLUMNS))
@@ -130,13 +170,12 @@ class Worker:
         return self.store.get(f"scores {shard}", self.fit_name, lambda: self._score(shard))
 
     def _score(self, shard: int) -> ShardScores:
-        rows, classes = self.model.sharding.size(shard), len(self.labels.present)
-        if classes > 1:
-            probability, unreached = self.model.spread(self, shard)
-        else:  # it takes two classes for the model to have a say
-            probability, unreached = np.ones((classes, rows), np.float32), np.full(rows, not classes)
-        emphasis = np.ones(classes, np.float32)
-        if self.balanced:
-            # A random shard's class shares stand for the pool's.
-            emphasis = 1 / (probability.mean(axis=1) + np.float32(1 / rows))
-        return ShardScores.of(probability, unreached, emphasis)
+        rows, labels = self.model.sharding.size(shard), self.labels
+        if labels.can_fit:
+            outputs, unreached = self.model.spread(self, shard)
+        else:
+            outputs, unreached = (
+                np.tile(labels.shares.astype(np.float32)[:, None], rows),
+                np.full(rows, not len(labels)),
+            )
+        return self.task.scores(outputs, unreached, self.balanced)

@@ -38,12 +38,22 @@ class Blend:
         """
         return MOST_SMOOTHING * min(2 * self.smoothness, 1) * min((1 - float(self.shares.max())) / 0.4, 1)
 
-    def probability(self, spreading: np.ndarray, rows: EncodedRows) -> np.ndarray:
-        """classes x rows, before smoothing, from spreading's scores: rows x classes."""
+    @property
+    def needs_graph(self) -> bool:
+        return True
+
+    def total(self, spreading: np.ndarray, rows: EncodedRows) -> np.ndarray:
+        """outputs x rows, from spreading's scores: rows x outputs."""
         total = np.multiply(spreading.T, np.float32(self.weights[SPREADING] * self.sharpness), order="C")
         total += (self.sharpness * self.shares[:, None]).astype(np.float32)
         for name, scorer in self.scorers.items():
-            total += np.float32(self.weights[name] * self.sharpness) * scorer.scores(rows)
+            if self.weights[name]:
+                total += np.float32(self.weights[name] * self.sharpness) * scorer.scores(rows)
+        return total
+
+    @classmethod
+    def linked(cls, total: np.ndarray) -> np.ndarray:
+        """The outputs, before any smoothing."""
         return softmax(total)
 
     def sharpened(self, smoothed: np.ndarray) -> np.ndarray:
@@ -63,20 +73,35 @@ def blend_weights(
     columns = np.stack([(np.sqrt(weights) * scores).ravel() for scores in held_out.values()])
     wanted = (np.sqrt(weights) * (targets - others_mean(targets))).ravel()
     gram = columns @ columns.T + PRIOR_LABELS * np.eye(len(prior))
-    found = _non_negative(gram, columns @ wanted + PRIOR_LABELS * prior)
+    found = _non_negative(gram, moments := columns @ wanted + PRIOR_LABELS * prior)
     found = found if found.sum() > NEGLIGIBLE else prior
-    return dict(zip(held_out, (found * (found > NEGLIGIBLE * found.sum())).tolist(), strict=True))
+    # The others make up for those that are left out.
+    kept = np.flatnonzero(found > NEGLIGIBLE * found.sum())
+    refitted = _non_negative(gram[np.ix_(kept, kept)], moments[kept])
+    found = np.bincount(kept, refitted if refitted.sum() > NEGLIGIBLE else found[kept], len(found))
+    return dict(zip(held_out, found.tolist(), strict=True))
+
+
+def blended(held_out: dict[str, np.ndarray], weights: dict[str, float], targets: np.ndarray) -> np.ndarray:
+    return others_mean(targets) + sum(weights[name] * scores for name, scores in held_out.items())
 
 
 def _non_negative(gram: np.ndarray, moments: np.ndarray) -> np.ndarray:
-    """By coordinate descent, which for so few weights ends before `scipy.optimize` would have loaded."""
-    found = np.zeros(len(moments))
-    for _ in range(1000):
-        before = found.copy()
-        for i, line in enumerate(gram):
-            found[i] = max(found[i] + (moments[i] - line @ found) / line[i], 0)
-        if np.abs(found - before).max() < 1e-4:
+    """Lawson and Hanson's method: with so few weights it ends before `scipy.optimize` would have loaded."""
+    found, free = np.zeros(len(moments)), np.zeros(len(moments), bool)
+    for _ in range(3 * len(moments)):
+        slopes = np.where(free, 0, moments - gram @ found)
+        if slopes.max() <= 1e-12 * np.abs(moments).max():
             break
+        free[slopes.argmax()] = True
+        while True:
+            wanted = np.zeros(len(moments))
+            wanted[free] = np.linalg.solve(gram[np.ix_(free, free)], moments[free])
+            if not (blocked := np.flatnonzero(wanted < 0)).size:
+                break
+            steps = found[blocked] / (found[blocked] - wanted[blocked])
+            found, free[blocked[steps.argmin()]] = found + steps.min() * (wanted - found), False
+        found = wanted
     return found
 
 

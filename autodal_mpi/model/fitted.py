@@ -6,16 +6,16 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from autodal_mpi.catalogue import imported
 from autodal_mpi.features.encoding import EncodedRows, Encoder
 from autodal_mpi.model.blend import Blend
+from autodal_mpi.model.failures import Failures
 from autodal_mpi.model.members.catalogue import MEMBERS, installed_member
 from autodal_mpi.model.members.protocol import Member, Scorer, TrainingSet
 from autodal_mpi.model.neighbours import nearest_in
-from autodal_mpi.model.unseen import UnseenClasses
 from autodal_mpi.parallel.threads import thread_map, threads_open
 from autodal_mpi.storage.inputs import Inputs
 from autodal_mpi.storage.records import from_arrays, stored
-from autodal_mpi.storage.run import Predictions
 
 ANCHORS = 3072  # rows of the pool, and as many labels at most, stand in for its graph
 BLOCK_ROWS, BLOCK_VALUES = 4096, 1 << 20
@@ -23,15 +23,26 @@ BLOCK_ROWS, BLOCK_VALUES = 4096, 1 << 20
 
 class Predictor(Protocol):
     def predict(self, rows: EncodedRows) -> tuple[np.ndarray, np.ndarray]:
-        """Probabilities, classes x rows, and which rows no label reaches."""
+        """Outputs x rows, and which rows no label reaches."""
+
+
+@stored("plain blend")
+@dataclass(frozen=True)
+class PlainBlend:
+    """For a blend that has no use for the graph."""
+
+    blend: Blend
+
+    def predict(self, rows: EncodedRows) -> tuple[np.ndarray, np.ndarray]:
+        no_spreading = np.zeros((len(rows), len(self.blend.shares)), np.float32)
+        return self.blend.linked(self.blend.total(no_spreading, rows)), np.zeros(len(rows), bool)
 
 
 @stored("anchored blend")
 @dataclass(frozen=True)
-class AnchoredBlend:
+class AnchoredBlend(PlainBlend):
     """A new row is joined to its nearest anchors, which hold what spreading found on the whole graph."""
 
-    blend: Blend
     k: int
     width: float
     points: np.ndarray
@@ -50,7 +61,7 @@ class AnchoredBlend:
                 sum(share[:, None] * values[each] for share, each in zip(weights.T, nearest.T, strict=True))
             )
 
-        amount, blended = self.blend.smoothing, self.blend.probability(around(self.spreading), rows)
+        amount, blended = self.blend.smoothing, self.blend.linked(self.blend.total(around(self.spreading), rows))
         smoothed = (1 - amount) * blended + amount * around(self.probability).T
         return self.blend.sharpened(smoothed), self.unreached[nearest].all(axis=1)
 
@@ -81,37 +92,63 @@ class Refit:
         raise AssertionError("`FittedModel.with_members` has to fit it again")
 
 
+class Finisher(Protocol):
+    """The last step of a model, from its outputs to what the user gets: `Predictions` or `Estimates`."""
+
+    @property
+    def record(self) -> type: ...
+
+    def finish(self, rows: EncodedRows, outputs: np.ndarray, unreached: np.ndarray, class_count: int) -> Any: ...
+
+
+@dataclass(frozen=True)
+class Finishing:
+    finisher: Finisher
+    failures: Failures | None
+    class_count: int
+
+    def __call__(self, rows: EncodedRows, outputs: np.ndarray, unreached: np.ndarray) -> Any:
+        block = self.finisher.finish(rows, outputs, unreached, self.class_count)
+        return replace(block, failing=self.failures.chances(rows)) if self.failures else block
+
+
+@stored("constant")
+@dataclass(frozen=True)
+class Constant:
+    """While the labels all agree."""
+
+    outputs: np.ndarray
+
+    def predict(self, rows: EncodedRows) -> tuple[np.ndarray, np.ndarray]:
+        return np.repeat(self.outputs.astype(np.float32)[:, None], len(rows), axis=1), np.zeros(len(rows), bool)
+
+
 @stored("model")
 @dataclass(frozen=True)
 class FittedModel:
     encoder: Encoder
     forms: tuple[str, ...]  # of the encoded rows
-    predictor: Predictor | None  # None while only one class has a label
-    unseen: UnseenClasses
-    emphasis: np.ndarray  # a factor per class, applied before deciding
-    present: np.ndarray  # each class's number in the run, where some may have no label
+    predictor: Predictor
+    finisher: Finisher
+    failures: Failures | None
     class_count: int
 
-    def predict(self, inputs: Inputs) -> Predictions:
-        step = min(BLOCK_ROWS, BLOCK_VALUES // len(self.present))
-        classes, unreached = np.empty(len(inputs), np.int32), np.zeros(len(inputs), bool)
-        probability = np.zeros((len(inputs), self.class_count), np.float32)
+    def predict(self, inputs: Inputs) -> Any:
+        """`Predictions` for classes, and `Estimates` for numbers."""
+        step = min(BLOCK_ROWS, BLOCK_VALUES // max(self.class_count, 1))
+        finishing = Finishing(self.finisher, self.failures, self.class_count)
 
-        def predict_block(start: int) -> None:
-            block = slice(start, start + step)
-            rows = self.encoder.encode(inputs[block], self.forms)
-            found = np.ones((1, len(rows)), np.float32)
-            if self.predictor:
-                found, unreached[block] = self.predictor.predict(rows)
-            classes[block] = self.present[(found * self.emphasis[:, None]).argmax(axis=0)]
-            probability[block, self.present] = self.unseen.discount(rows, found).T
+        def predict_block(start: int) -> dict[str, Any]:
+            rows = self.encoder.encode(inputs[start : start + step], self.forms)
+            return vars(finishing(rows, *self.predictor.predict(rows)))
 
-        thread_map(predict_block, range(0, len(inputs), step))
-        return Predictions(classes, probability, unreached)
+        blocks = thread_map(predict_block, range(0, len(inputs), step))
+        names = [name for name, column in blocks[0].items() if column is not None]
+        return self.finisher.record(**{name: np.concatenate([block[name] for block in blocks]) for name in names})
 
     def with_members(self, members: Mapping[str, Member]) -> "FittedModel":
         """Ready to predict: the user's own members, given by name, and installed ones are fitted again."""
-        if not isinstance(self.predictor, AnchoredBlend):
+        if not isinstance(self.predictor, PlainBlend):
             return self
         with threads_open():
             scorers: dict[str, Scorer] = {
@@ -124,6 +161,7 @@ class FittedModel:
 
 
 def model_from_arrays(arrays: Mapping[str, np.ndarray]) -> FittedModel:
-    for name in MEMBERS.built_in:
-        MEMBERS.get(name)  # importing a member makes its records known
+    # Importing a module makes its records known.
+    for path in (*MEMBERS.built_in.values(), "autodal_mpi.model.decisions", "autodal_mpi.model.values"):
+        imported(path)
     return from_arrays(arrays)

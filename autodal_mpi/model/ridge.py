@@ -12,6 +12,7 @@ import scipy.linalg
 from autodal_mpi.features.encoding import EncodedRows
 from autodal_mpi.kernels.distances import GROUP, TILE, kernel_sums
 from autodal_mpi.kernels.simd import aligned_zeros
+from autodal_mpi.model.evidence import inverse_root
 from autodal_mpi.model.labels import centred, others_mean
 from autodal_mpi.storage.records import stored
 
@@ -39,8 +40,8 @@ class KernelRidge:
     @staticmethod
     def of(metric: Metric, rows: EncodedRows, targets: np.ndarray, width: float, penalty: float) -> "KernelRidge":
         points = metric.points(rows)
-        factor = _factor(kernel_matrix(points, width), penalty)
-        weights, _ = scipy.linalg.lapack.spotrs(factor, centred(targets).astype(np.float32))
+        factor = scipy.linalg.cho_factor(_penalised(kernel_matrix(points, width), penalty).T, overwrite_a=True)
+        weights = scipy.linalg.cho_solve(factor, centred(targets).astype(np.float32))
         padding = [(0, -len(points) % GROUP), (0, 0)]
         return KernelRidge(metric, width, np.pad(points, padding), np.ascontiguousarray(np.pad(weights, padding)))
 
@@ -59,22 +60,14 @@ def kernel_matrix(points: np.ndarray, width: float) -> np.ndarray:
     return np.square(np.square(kernel, out=kernel), out=kernel)
 
 
-def inverse_root(kernel: np.ndarray, penalty: float) -> np.ndarray:
-    """R, where R Rᵀ is the inverse of the kernel plus the penalty. The kernel is overwritten."""
-    return scipy.linalg.lapack.strtri(_factor(kernel, penalty), overwrite_c=True)[0]
-
-
 def kernel_held_out(kernel: np.ndarray, targets: np.ndarray, penalty: float) -> np.ndarray:
     """Exact leave-one-out scores. The kernel is overwritten."""
-    root = inverse_root(kernel, penalty)
+    root = inverse_root(_penalised(kernel, penalty))
     both = root @ (root.T @ np.column_stack([targets, np.ones(len(targets))]).astype(np.float32))
     shares = others_mean(targets)
     return targets - shares - (both[:, :-1] - both[:, -1:] * shares) / np.einsum("ij,ij->i", root, root)[:, None]
 
 
-def _factor(kernel: np.ndarray, penalty: float) -> np.ndarray:
+def _penalised(kernel: np.ndarray, penalty: float) -> np.ndarray:
     kernel[np.diag_indices_from(kernel)] = 1 + penalty
-    factor, failed = scipy.linalg.lapack.spotrf(kernel.T, overwrite_a=True)
-    if failed:
-        raise ArithmeticError("the kernel matrix is not positive definite")
-    return factor
+    return kernel

@@ -1,6 +1,6 @@
 """Clamped label spreading, and its scores for labels that it did not see.
 
-A score is an offset from the labels' class shares: it fades to zero far from every label.
+A score is an offset from the labels' class shares, or from their mean value: it fades to zero far from every label.
 """
 
 import numpy as np
@@ -20,8 +20,8 @@ LEAVE_ONE_OUT_LABELS = 128
 def spread(graph: Graph, nodes: np.ndarray, targets: np.ndarray, mu: float, gamma: float) -> np.ndarray:
     """Scores of all nodes: D^-1/2 F, where ((1 + mu) I - S + gamma P) F = (mu + gamma) D^1/2 (Y - mean Y)."""
     roots = _degree_roots(graph)
-    right = (mu + gamma) * roots[nodes] * centred(targets)[:, :-1]
-    return _with_last_class(solve(graph, mu, nodes, right, TOLERANCE, Clamp(gamma)) / roots)
+    right = (mu + gamma) * roots[nodes] * centred(targets)[:, : _free(targets)]
+    return _completed(solve(graph, mu, nodes, right, TOLERANCE, Clamp(gamma)) / roots, targets)
 
 
 def strength(nodes: int, labels: int, mu: float) -> float:
@@ -37,7 +37,7 @@ def smooth(graph: Graph, probability: np.ndarray, amount: float) -> np.ndarray:
     # Rows sum to 1, so the commonest class, which can best bear the solver's error, needs no column.
     order = np.argsort(np.ones(len(graph), np.float32) @ probability, kind="stable")
     right = probability.take(order[:-1], axis=1) * (np.float32(mu) * roots)
-    smoothed = _with_last_class(solve(graph, mu, np.arange(len(graph)), right, SMOOTHING_TOLERANCE) / roots)
+    smoothed = _completed(solve(graph, mu, np.arange(len(graph)), right, SMOOTHING_TOLERANCE) / roots, probability)
     smoothed[:, -1] += 1
     # That error must not wipe out a small probability: a node keeps its own share for certain.
     return np.maximum(smoothed.take(np.argsort(order), axis=1), np.float32(1 - amount) * probability)
@@ -47,7 +47,7 @@ def held_out(
     graph: Graph, nodes: np.ndarray, targets: np.ndarray, mu: float, gamma: float, rng: np.random.Generator
 ) -> np.ndarray:
     """Each label's score without it: by exact leave-one-out, or by folds where they take fewer columns."""
-    free_classes, lanes = targets.shape[1] - 1, len(WIDE)
+    free_classes, lanes = _free(targets), len(WIDE)
     columns = -(-FEWEST_FOLDS * free_classes // lanes) * lanes
     roots = _degree_roots(graph)[nodes]
     if len(nodes) <= max(columns, LEAVE_ONE_OUT_LABELS):
@@ -56,10 +56,10 @@ def held_out(
     folds = stratified_folds(targets.argmax(axis=1), count, rng)
     seen = folds[:, None] != np.arange(count)
     shares = seen.T @ targets / seen.sum(axis=0)[:, None]
-    right = (seen[:, :, None] * (targets[:, None, :-1] - shares[:, :-1])).reshape(len(nodes), -1)
+    right = (seen[:, :, None] * (targets[:, None, :free_classes] - shares[:, :free_classes])).reshape(len(nodes), -1)
     clamp = Clamp(gamma, folds, np.repeat(np.arange(count), free_classes))
     solved = solve(graph, mu, nodes, (mu + gamma) * roots * right, TOLERANCE, clamp, nodes)
-    return _with_last_class(solved.reshape(len(nodes), count, -1)[np.arange(len(nodes)), folds] / roots)
+    return _completed(solved.reshape(len(nodes), count, -1)[np.arange(len(nodes)), folds] / roots, targets)
 
 
 def _leave_one_out(
@@ -78,6 +78,10 @@ def _degree_roots(graph: Graph) -> np.ndarray:
     return np.sqrt(np.where(graph.degrees > 0, graph.degrees, 1), dtype=np.float32)[:, None]
 
 
-def _with_last_class(scores: np.ndarray) -> np.ndarray:
-    """Scores sum to zero over the classes, which saves solving for one of them."""
-    return np.column_stack([scores, -np.einsum("ij->i", scores)])
+def _free(targets: np.ndarray) -> int:
+    """Scores sum to zero over the classes, which saves solving for one of them. A value has its one column."""
+    return max(targets.shape[1] - 1, 1)
+
+
+def _completed(scores: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    return scores if targets.shape[1] == 1 else np.column_stack([scores, -np.einsum("ij->i", scores)])

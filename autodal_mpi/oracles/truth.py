@@ -27,5 +27,17 @@ def _count_own_shards(team: Team) -> np.ndarray:
     for shard in sharding.held_by(team.rank, team.size):
         truth = sharding.read(shard, pool.label_codes)
         truth[worker.labels.split(sharding.slots(shard))[1]] = -1
-        counts += np.bincount((truth * classes + worker.scores(shard).classes)[truth >= 0], minlength=len(counts))
+        counts += np.bincount((truth * classes + worker.scores(shard).decided)[truth >= 0], minlength=len(counts))
     return counts.reshape(-1, classes)
+
+
+def squared_error(learner: Learner) -> float:
+    """The sum over the unlabelled rows, added up in shard order. It is NaN while there is no label."""
+    return sum(learner.crew.on_shards("score", _squared_error, range(learner.crew.worker.model.sharding.count)))
+
+
+def _squared_error(worker: Worker, shard: int) -> float:
+    sharding, pool = worker.model.sharding, cast(Pool, worker.pool)
+    errors = sharding.read(shard, pool.outcomes) - worker.labels.for_run(worker.scores(shard).decided)
+    errors[worker.labels.split(sharding.slots(shard))[1]] = 0
+    return float(np.square(errors).sum())

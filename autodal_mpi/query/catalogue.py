@@ -11,5 +11,9 @@ STRATEGIES = Catalogue(
         "margin": "autodal_mpi.query.ranked:MARGIN",
         "entropy": "autodal_mpi.query.ranked:ENTROPY",
         "random": "autodal_mpi.query.ranked:RANDOM",
+        "find": "autodal_mpi.query.find:FIND",
+        "variance": "autodal_mpi.query.values:VARIANCE",
+        "level": "autodal_mpi.query.values:LEVEL",
+        "best": "autodal_mpi.query.values:BEST",
     },
 )

@@ -14,6 +14,7 @@ from autodal_mpi.model.graph import scale_free_graph
 from autodal_mpi.model.neighbours import find_neighbours, nearest_in
 from autodal_mpi.model.solver import solve
 from autodal_mpi.query.protocol import Candidates, Request, ShardPredictions, Strategy
+from autodal_mpi.settings import CLASSES, NUMBERS
 
 CANDIDATES, FEWEST_CANDIDATES = 868, 480  # for one graph; each label narrows the uncertain region
 COLD_CANDIDATES = 1536  # before any label, when every row matters
@@ -116,4 +117,4 @@ def _unusual_rows(candidates: Candidates, count: int, rng: np.random.Generator) 
     return np.array(picks)
 
 
-COVER = Strategy(_shortlist, _batch, needs_points=True, explores=True)
+COVER = Strategy(_shortlist, _batch, needs_points=True, tasks=(CLASSES, NUMBERS), explores=True)

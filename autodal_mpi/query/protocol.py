@@ -5,6 +5,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from autodal_mpi.settings import CLASSES
+
+
+@dataclass(frozen=True)
+class Goal:
+    """What the user is after, besides good predictions. Values are scaled as the model's are."""
+
+    sought: int = -1  # the class to find, once it has a label
+    level: float | None = None
+    direction: int = 0  # -1 to minimise, 1 to maximise
+    best: float = 0.0  # the best answer so far
+
 
 @dataclass(frozen=True)
 class Request:
@@ -17,6 +29,7 @@ class Request:
     smoothness: float  # spreading's share of the blend
     balanced: bool
     given: bool  # some labels were not chosen by a strategy, so they may miss whole clusters
+    goal: Goal = Goal()  # noqa: RUF009, RUF100
 
 
 @dataclass(frozen=True)
@@ -25,6 +38,7 @@ class ShardPredictions:
 
     probability: np.ndarray  # classes x rows; rare classes count for more under the balanced metric
     unreached: np.ndarray
+    values: np.ndarray | None = None  # for numbers, once there is a model; `probability` then has no class
 
     def top_two(self) -> tuple[np.ndarray, np.ndarray]:
         """The largest probability of each row, and the second."""
@@ -44,6 +58,8 @@ class Candidates:
     points: np.ndarray  # these three only for a strategy that `needs_points`
     labelled_points: np.ndarray
     other_points: np.ndarray  # a fixed sample of the pool, less the rows above
+    # For numbers: from positions among the candidates, their covariance and noise, then those of any running rows.
+    covariances: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]] | None = None
 
 
 @dataclass(frozen=True)
@@ -53,4 +69,5 @@ class Strategy:
     ]  # positions, values
     batch: Callable[[Candidates, Request, np.random.Generator], np.ndarray]  # positions, best first
     needs_points: bool = False
+    tasks: tuple[str, ...] = (CLASSES,)
     explores: bool = False  # a remote group of rows may take a place in the batch

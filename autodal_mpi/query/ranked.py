@@ -7,12 +7,13 @@ import numpy as np
 
 from autodal_mpi.model.losses import entropy
 from autodal_mpi.query.protocol import Candidates, Request, ShardPredictions, Strategy
+from autodal_mpi.settings import CLASSES, NUMBERS
 
 Score = Callable[[ShardPredictions], np.ndarray]
 
 
-def ranked_by(score: Score) -> Strategy:
-    return Strategy(partial(_highest_of_shard, score), _highest)
+def ranked_by(score: Score, tasks: tuple[str, ...] = (CLASSES,)) -> Strategy:
+    return Strategy(partial(_highest_of_shard, score), _highest, tasks=tasks)
 
 
 def _highest_of_shard(
@@ -30,4 +31,4 @@ def _highest(candidates: Candidates, request: Request, rng: np.random.Generator)
 
 MARGIN = ranked_by(lambda shard: np.where(shard.unreached, 0, -np.subtract(*shard.top_two())))
 ENTROPY = ranked_by(lambda shard: entropy(shard.probability.T) + 100 * shard.unreached)
-RANDOM = ranked_by(lambda shard: np.zeros(len(shard.unreached)))
+RANDOM = ranked_by(lambda shard: np.zeros(len(shard.unreached)), (CLASSES, NUMBERS))

@@ -136,6 +136,7 @@ class Predictions:
     classes: np.ndarray  # int32, -1 while no class is known
     probability: np.ndarray  # float32, one column for each of Run.classes
     unreached: np.ndarray  # bool: no path in the graph leads from this row to a label
+    failing: np.ndarray | None = None  # the chance that the oracle fails on the row, once any call has
 
     def __len__(self) -> int:
         return len(self.classes)

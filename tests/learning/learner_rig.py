@@ -64,7 +64,7 @@ class Rig:
         return predictions
 
     def predictions(self):
-        blocks = [vars(block).values() for block in self.learner.predictions()]
+        blocks = [(block.classes, block.probability, block.unreached) for block in self.learner.predictions()]
         found = self._checked(Predictions(*map(np.concatenate, zip(*blocks, strict=True))))
         assert len(found.classes) == len(self.truth)
         assert np.array_equal(found.classes[self.rows], self.truth[self.rows])

@@ -6,7 +6,6 @@ from sklearn.metrics import balanced_accuracy_score
 
 from autodal_mpi.errors import InputError
 from autodal_mpi.model.members.catalogue import MEMBERS
-from autodal_mpi.query.catalogue import STRATEGIES
 
 FEATURES, TRUTH = blobs([70] * 3)
 COSINE = {"distance": "cosine", "members": "discriminant,linear"}  # trees read the columns as they are
@@ -44,7 +43,7 @@ def test_set_bounds_a_hyperparameter(rig, method):
     assert len({params["k"] for params in tried}) > 1
 
 
-@pytest.mark.parametrize("members", ["spreading", *MEMBERS.built_in, "+neural"])
+@pytest.mark.parametrize("members", ["spreading", *sorted(MEMBERS.built_in.keys() - {"process"}), "+neural"])
 def test_members(rig, members):
     run = rig(FEATURES, TRUTH, overrides={"members": members}, evaluations=2)
     run.fit([0, 70])
@@ -67,7 +66,7 @@ def test_wrong_settings_are_refused(rig, wrong):
 
 
 @pytest.mark.parametrize("metric", ["error", "balanced"])
-@pytest.mark.parametrize("query", STRATEGIES.names())
+@pytest.mark.parametrize("query", ["cover", "paper", "margin", "entropy", "random"])
 def test_each_query_under_each_metric(rig, method, query, metric):
     run = rig(FEATURES, TRUTH, method=method, query=query, metric=metric, overrides=SOUND[method], shards=2)
     run.campaign(2, 15)

@@ -38,7 +38,7 @@ def test_three_points_through_the_learner(rig):
     fixed = {"k": "1", "sigma": "1", "mu": "1"}
     run = rig(np.float32([[0], [1], [2]]), [0, 0, 1], method="paper", overrides=fixed)
     run.fit([0, 2])
-    by_row = run.learner.crew.worker.scores(0).probability.T[run.pool.slots_of(np.arange(3))]
+    by_row = run.learner.crew.worker.scores(0).outputs.T[run.pool.slots_of(np.arange(3))]
     assert_allclose(by_row, [[7 / 8, 1 / 8], [1 / 2, 1 / 2], [1 / 8, 7 / 8]], atol=1e-6)
 
 

@@ -14,12 +14,13 @@ from autodal_mpi.features.extraction import Extractor
 from autodal_mpi.kernels.growing import grow_tree
 from autodal_mpi.model import blend
 from autodal_mpi.model.blend import blend_weights, fit_sharpness
+from autodal_mpi.model.evidence import WIDTH, evidence
 from autodal_mpi.model.labels import capped, others_mean, stratified_folds
 from autodal_mpi.model.losses import softmax
 from autodal_mpi.model.members import focused, logistic
 from autodal_mpi.model.members.catalogue import MEMBERS
 from autodal_mpi.model.members.discriminant import Parting
-from autodal_mpi.model.members.forest import Votes, grow_trees
+from autodal_mpi.model.members.forest import grow_trees, scorer_of
 from autodal_mpi.model.members.protocol import NUMBER, TrainingSet
 from autodal_mpi.model.ridge import KernelRidge, kernel_held_out, kernel_matrix
 from autodal_mpi.storage.inputs import Inputs
@@ -116,19 +117,20 @@ def test_votes_are_those_of_walking_the_trees(training):
         return walk(nodes, codes, node + (1 if codes[column] <= cut else right)) if right else TARGETS[column]
 
     expected = [np.mean([walk(tree, codes) for tree in trees], axis=0) for codes in others.codes.T[: len(others)]]
-    assert_allclose(Votes.of(trees, training).scores(others).T + training.shares, expected, atol=1e-6)
+    assert_allclose(scorer_of(trees, training).scores(others).T + training.shares, expected, atol=1e-6)
 
 
 def test_the_gradient_of_the_evidence(training):
-    points, y = training.rows.points(4).astype(float), TARGETS[:, :2] * 0 + (TARGETS[:, :1] - TARGETS[:, 0].mean())
+    points, y = training.rows.points(4).astype(float), TARGETS[:, :1] - TARGETS[:, 0].mean()
 
-    def evidence(logarithms):
+    def reference(logarithms):
         scaled = points * np.exp(logarithms[:4])
-        covariance = kernel(scaled, scaled, focused.WIDTH) + 0.2 * np.exp(logarithms[4]) * np.eye(61)
+        covariance = kernel(scaled, scaled, WIDTH) + 1 + 0.2 * np.exp(logarithms[4]) * np.eye(61)
         return -61 / 2 * np.log(y[:, 0] @ np.linalg.solve(covariance, y[:, 0])) - np.linalg.slogdet(covariance)[1] / 2
 
-    found = focused.evidence_gradient(points.astype(np.float32), y.astype(np.float32), 0.2)
-    assert_allclose(found, approx_fprime(np.zeros(5), evidence, 1e-6), atol=0.02)
+    value, gradient = evidence(points, y, 0.2)
+    assert value == pytest.approx(reference(np.zeros(5)))
+    assert_allclose(gradient, approx_fprime(np.zeros(5), reference, 1e-6), atol=1e-3)
 
 
 @pytest.mark.parametrize("columns", [5, 90])
@@ -156,7 +158,7 @@ def test_the_stored_layers_are_scikit_learns_network(classes, monkeypatch):
     assert_allclose(scores.T + training.shares, fitted[0].predict_proba(training.unlabelled.points()), atol=1e-5)
 
 
-@pytest.mark.parametrize("name", MEMBERS.built_in)
+@pytest.mark.parametrize("name", sorted(MEMBERS.built_in.keys() - {"process"}))
 def test_every_member_learns_and_can_be_stored(training, name):
     member = MEMBERS.get(name)()
     scorer = member.fit(training, {**member.usual, **member.tune(training, member.usual)[0]})
@@ -165,7 +167,7 @@ def test_every_member_learns_and_can_be_stored(training, name):
     assert np.array_equal(from_arrays(to_arrays(scorer)).scores(training.unlabelled), scores)
 
 
-@pytest.mark.parametrize("name", MEMBERS.built_in)
+@pytest.mark.parametrize("name", sorted(MEMBERS.built_in.keys() - {"process"}))
 def test_no_member_predicts_random_labels_that_were_held_out(name):
     member, training = MEMBERS.get(name)(), training_on(FEATURES, np.random.default_rng(1).integers(2, size=240))
     probability = member.tune(training, member.usual)[1] + others_mean(training.targets)
@@ -176,7 +178,7 @@ def test_no_member_predicts_random_labels_that_were_held_out(name):
 def test_non_negative_least_squares(seed):
     rng = np.random.default_rng(seed)
     columns, wanted = rng.normal(size=(40, 6)) + rng.normal(size=(40, 1)), rng.normal(size=40)
-    assert_allclose(blend._non_negative(columns.T @ columns, columns.T @ wanted), nnls(columns, wanted)[0], atol=2e-3)
+    assert_allclose(blend._non_negative(columns.T @ columns, columns.T @ wanted), nnls(columns, wanted)[0], atol=1e-9)
 
 
 def test_the_blend_finds_the_member_that_knows():

@@ -14,6 +14,7 @@ MEMBERS = Catalogue(
         "linear": "autodal_mpi.model.members.linear:Linear",
         "logistic": "autodal_mpi.model.members.logistic:Logistic",
         "gaussian": "autodal_mpi.model.members.gaussian:Gaussian",
+        "process": "autodal_mpi.model.members.process:Process",
         "neural": "autodal_mpi.model.members.neural:Neural",
     },
 )

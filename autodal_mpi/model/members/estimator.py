@@ -1,4 +1,4 @@
-"""Any scikit-learn classifier as a member."""
+"""Any scikit-learn estimator as a member."""
 
 import ast
 from collections.abc import Mapping
@@ -11,6 +11,7 @@ from autodal_mpi.errors import AutodalError, InputError
 from autodal_mpi.features.encoding import COLUMNS, EncodedRows
 from autodal_mpi.model.members.protocol import Member, MemberParams, TrainingSet
 from autodal_mpi.search.space import Choice, Integer, Real, Variable
+from autodal_mpi.settings import CLASSES, NUMBERS
 
 FEW_LABELS = 5  # of some class: an estimator that wants five neighbours or folds may refuse, and then has no say
 LOG_RANGE = 20  # a range whose ends are this many times apart is searched by its logarithm
@@ -19,7 +20,7 @@ _STEADY = {"random_state": 0, "n_jobs": 1}
 
 
 @dataclass(frozen=True)
-class Classifications:
+class EstimatorScores:
     estimator: Any  # None if it had too few labels
     inputs: str
     shares: np.ndarray
@@ -29,12 +30,14 @@ class Classifications:
         if self.estimator is None:
             return scores
         features, present = rows.columns if self.inputs == COLUMNS else rows.points(), np.flatnonzero(self.shares)
-        if hasattr(self.estimator, "predict_proba"):
+        if len(scores) == 1:
+            scores[0] = self.estimator.predict(features)
+        elif hasattr(self.estimator, "predict_proba"):
             scores[present] = self.estimator.predict_proba(features).T
         else:
             scores[present[self.estimator.predict(features)], np.arange(len(rows))] = 1
         if not np.isfinite(scores).all():
-            raise AutodalError(f"the member {type(self.estimator).__name__} gave probabilities that are not numbers")
+            raise AutodalError(f"the member {type(self.estimator).__name__} gave scores that are not numbers")
         return scores - self.shares[:, None]
 
 
@@ -45,7 +48,10 @@ class EstimatorMember(Member):
     most_labels = 16384
 
     def __init__(self, name: str, estimator: Any, ranges: Mapping[str, str]) -> None:
+        from sklearn.base import is_regressor
+
         self.prefix, self.estimator = f"{name}.", estimator
+        self.tasks = (NUMBERS if hasattr(estimator, "__sklearn_tags__") and is_regressor(estimator) else CLASSES,)
         self.space = [_variable(self.prefix + parameter, text) for parameter, text in ranges.items()]
         self.usual = {self.prefix + key: value for key, value in estimator.get_params().items() if _is_plain(value)}
         try:
@@ -61,20 +67,20 @@ class EstimatorMember(Member):
         own = {each.name.removeprefix(self.prefix): _literal(params[each.name]) for each in self.space}
         return clone(self.estimator).set_params(**steady | own)
 
-    def fit(self, training: TrainingSet, params: MemberParams) -> Classifications:
+    def fit(self, training: TrainingSet, params: MemberParams) -> EstimatorScores:
         # Some libraries insist on classes that are numbered without gaps.
         present, classes = np.unique(training.classes, return_inverse=True)
         features = training.rows.columns if self.inputs == COLUMNS else training.rows.points()
-        if len(present) == 1:
-            return Classifications(None, self.inputs, training.shares)
+        if len(present) == 1 and training.values is None:
+            return EstimatorScores(None, self.inputs, training.shares)
         try:
-            estimator = self.configured(params).fit(features, classes)
-            Classifications(estimator, self.inputs, training.shares).scores(training.rows[np.arange(1)])
+            estimator = self.configured(params).fit(features, classes if training.values is None else training.values)
+            EstimatorScores(estimator, self.inputs, training.shares).scores(training.rows[np.arange(1)])
         except ValueError as error:
             if np.bincount(classes).min() >= FEW_LABELS:
                 raise InputError(f"the member {self.prefix[:-1]} cannot be fitted: {error}") from error
             estimator = None
-        return Classifications(estimator, self.inputs, training.shares)
+        return EstimatorScores(estimator, self.inputs, training.shares)
 
 
 def _variable(name: str, text: str) -> Variable:

@@ -7,15 +7,16 @@ import numpy as np
 from autodal_mpi.features.encoding import CODES, EncodedRows
 from autodal_mpi.kernels.distances import TILE
 from autodal_mpi.kernels.simd import aligned_zeros
+from autodal_mpi.model.evidence import WIDTH, evidence
 from autodal_mpi.model.labels import centred
 from autodal_mpi.model.members.forest import grow_trees
 from autodal_mpi.model.members.protocol import DERIVED, Member, MemberParams, TrainingSet
-from autodal_mpi.model.ridge import KernelRidge, inverse_root, kernel_held_out, kernel_matrix
+from autodal_mpi.model.ridge import KernelRidge, kernel_held_out, kernel_matrix
 from autodal_mpi.storage.records import stored
 
 FOCUS_COLUMNS = 32
 SCREENING_TREES = 12
-WIDTH, USUAL_PENALTY = 4.0, 0.2
+USUAL_PENALTY = 0.2
 STEPS, STEP_SIZE = 10, 0.3  # of Adam, on the logarithms
 PRIOR_DEVIATION = 1.0  # of each logarithm, around what the trees suggest
 EVIDENCE_LABELS = 256  # each step costs their number cubed
@@ -65,34 +66,23 @@ def _learn_focus(training: TrainingSet, seen: np.ndarray, importances: np.ndarra
         return Focus(columns, stretch.astype(np.float32)), USUAL_PENALTY
     seen = seen[:: -(-len(seen) // EVIDENCE_LABELS)]
     points = Focus(columns, stretch).points(training.rows)[seen]
-    factors, penalty = most_evident(points, training.targets[seen])
+    factors, penalty = _most_evident(points, training.targets[seen])
     return Focus(columns, (stretch * factors).astype(np.float32)), penalty
 
 
-def most_evident(points: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, float]:
+def _most_evident(points: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, float]:
     """A factor for each column, and the penalty, that raise the process's evidence under a log-normal prior."""
-    points, targets = centred(points).astype(np.float32), centred(targets).astype(np.float32)
+    points, targets = centred(points).clip(-8, 8).astype(np.float32), centred(targets).astype(np.float32)
+    witnesses = np.clip(targets.shape[1] - 1, 1, EVIDENCE_OUTPUTS)
     logarithms, momentum, energy = np.zeros((3, points.shape[1] + 1))
     for step in range(1, STEPS + 1):
-        gradient = evidence_gradient(points * np.exp(logarithms[:-1], dtype=np.float32), targets, _penalty(logarithms))
+        gradient = (
+            witnesses * evidence(points * np.exp(logarithms[:-1], dtype=np.float32), targets, _penalty(logarithms))[1]
+        )
         gradient -= logarithms / PRIOR_DEVIATION**2
         momentum, energy = 0.6 * momentum + 0.4 * gradient, 0.9 * energy + 0.1 * np.square(gradient)
         logarithms += STEP_SIZE * momentum / (1 - 0.6**step) / np.sqrt(energy / (1 - 0.9**step) + 0.3)
     return np.exp(logarithms[:-1]), _penalty(logarithms)
-
-
-def evidence_gradient(points: np.ndarray, targets: np.ndarray, penalty: float) -> np.ndarray:
-    """By the logarithms of each column's factor and of the penalty, at the amplitude that fits best."""
-    kernel = kernel_matrix(points, WIDTH)
-    slopes = kernel * np.sqrt(np.sqrt(kernel))
-    root = inverse_root(kernel, penalty)
-    inverse = root @ root.T
-    weights = inverse @ targets
-    surplus = (weights @ weights.T) * np.float32(len(points) / (np.vdot(weights, targets) + 1e-12)) - inverse
-    slopes *= surplus
-    pulls = np.square(points).T @ slopes.sum(axis=1) - (points * (slopes @ points)).sum(axis=0)
-    witnesses = np.clip(targets.shape[1] - 1, 1, EVIDENCE_OUTPUTS)
-    return witnesses * np.append(-8 / WIDTH * pulls, penalty * surplus.trace() / 2).astype(float)
 
 
 def _penalty(logarithms: np.ndarray) -> float:

@@ -7,10 +7,11 @@ import numpy as np
 from autodal_mpi.features.encoding import CODES, EncodedRows
 from autodal_mpi.kernels.growing import grow_tree
 from autodal_mpi.kernels.simd import aligned_zeros
-from autodal_mpi.kernels.trees import count_votes
+from autodal_mpi.kernels.trees import count_votes, sum_leaves
 from autodal_mpi.model.labels import others_mean
 from autodal_mpi.model.members.protocol import FOLDS, Member, MemberParams, TrainingSet
 from autodal_mpi.parallel.threads import thread_map
+from autodal_mpi.settings import CLASSES, NUMBERS
 from autodal_mpi.storage.records import stored
 
 MOST_TREES, FEWEST_TREES = 96, 32
@@ -26,33 +27,49 @@ class Votes:
     roots: np.ndarray
     shares: np.ndarray
 
-    @staticmethod
-    def of(trees: list[np.ndarray], training: TrainingSet) -> "Votes":
-        nodes = np.concatenate(trees)
-        leaves = nodes[:, 2] == 0
-        nodes[leaves, 0] = training.classes[nodes[leaves, 0]]
-        return Votes(nodes, np.cumsum([0, *map(len, trees[:-1])]), training.shares)
-
     def scores(self, rows: EncodedRows) -> np.ndarray:
         votes = aligned_zeros(len(self.shares), rows.codes.shape[1], dtype=np.uint8)
         count_votes(self.nodes, self.roots, rows.codes, votes)
         return votes[:, : len(rows)] / np.float32(len(self.roots)) - self.shares[:, None]
 
 
+@stored("leaf means")
+@dataclass(frozen=True)
+class LeafMeans:
+    nodes: np.ndarray
+    roots: np.ndarray
+    offsets: np.ndarray  # of each label's value from their mean
+
+    def scores(self, rows: EncodedRows) -> np.ndarray:
+        sums = np.zeros(rows.codes.shape[1], np.float32)
+        sum_leaves(self.nodes, self.roots, self.offsets, rows.codes, sums)
+        return sums[None, : len(rows)] / np.float32(len(self.roots))
+
+
+def scorer_of(trees: list[np.ndarray], training: TrainingSet) -> Votes | LeafMeans:
+    nodes, roots = np.concatenate(trees), np.cumsum([0, *map(len, trees[:-1])])
+    if training.values is not None:
+        return LeafMeans(nodes, roots, (training.values - training.shares).astype(np.float32))
+    leaves = nodes[:, 2] == 0
+    nodes[leaves, 0] = training.classes[nodes[leaves, 0]]
+    return Votes(nodes, roots, training.shares)
+
+
 class Forest(Member):
     """Each tree leaves out one fold of the labels, which gives held-out votes with no further trees."""
 
     inputs = CODES
+    tasks = (CLASSES, NUMBERS)
     most_labels = 16384
     prior = 2.0  # the best single model on most tables
 
-    def fit(self, training: TrainingSet, params: MemberParams) -> Votes:
-        return Votes.of([tree for trees in self._by_fold(training) for tree in trees], training)
+    def fit(self, training: TrainingSet, params: MemberParams) -> Votes | LeafMeans:
+        return scorer_of([tree for trees in self._by_fold(training) for tree in trees], training)
 
     def held_out(self, training: TrainingSet, params: MemberParams) -> np.ndarray:
         votes = np.empty_like(training.targets)
         for (_, out), trees in zip(training.splits(), self._by_fold(training), strict=True):
-            votes[out] = Votes.of(trees, training).scores(training.rows[out]).T + training.shares
+            votes[out] = scorer_of(trees, training).scores(training.rows[out]).T + training.shares
         return votes - others_mean(training.targets)
 
     def _by_fold(self, training: TrainingSet) -> list[list[np.ndarray]]:
@@ -65,8 +82,13 @@ def grow_trees(training: TrainingSet, positions: np.ndarray, count: int) -> tupl
     codes, classes = training.rows.codes, training.classes.astype(np.int32)
     tried = min(round(len(codes) ** 0.8), max(min(SPLIT_WORK // len(training), 24), 8))
     seeds = np.random.default_rng([training.seed, len(training), positions.sum()]).integers(2**62, size=count)
-    importances, ones, trees = np.zeros(len(codes)), np.ones(len(training)), []
+    values = np.ones(len(training)) if training.values is None else training.values
+    importances, trees = np.zeros(len(codes)), []
     for number, seed in enumerate(seeds.tolist()):
         random_cuts, breadth = SPLITS[number % len(SPLITS)]
-        trees.append(grow_tree(codes, classes, ones, positions.copy(), tried * breadth, random_cuts, seed, importances))
+        # A mean of trees is a staircase, which random cuts make the smoothest.
+        random_cuts |= training.values is not None
+        trees.append(
+            grow_tree(codes, classes, values, positions.copy(), tried * breadth, random_cuts, seed, importances)
+        )
     return trees, importances

@@ -8,6 +8,7 @@ import numpy as np
 from autodal_mpi.features.encoding import EncodedRows
 from autodal_mpi.model.labels import centred, others_mean
 from autodal_mpi.model.members.protocol import Member, MemberParams, TrainingSet
+from autodal_mpi.settings import CLASSES, NUMBERS
 from autodal_mpi.storage.records import stored
 
 FEW_COMPONENTS = 6
@@ -27,6 +28,7 @@ class Planes:
 
 
 class Linear(Member):
+    tasks = (CLASSES, NUMBERS)
     prior = 0.7  # it shares its ground with logistic regression
 
     def trials(self, training: TrainingSet) -> Sequence[MemberParams]:

@@ -12,6 +12,7 @@ from autodal_mpi.features.encoding import COMPONENTS, EncodedRows
 from autodal_mpi.model.labels import one_hot, others_mean
 from autodal_mpi.model.losses import brier
 from autodal_mpi.search.space import Variable
+from autodal_mpi.settings import CLASSES
 from autodal_mpi.storage.records import stored
 
 NUMBER, INDICATOR, DERIVED = range(3)  # the types of column: measured, two-valued, or made from a signal or a text
@@ -34,6 +35,7 @@ class TrainingSet:
     unlabelled: EncodedRows  # a random sample of the pool, in every form
     column_types: np.ndarray
     seed: int
+    values: np.ndarray | None = None  # scaled, where outcomes are numbers; all rows are then of one class
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -41,16 +43,16 @@ class TrainingSet:
     def __getitem__(self, which: np.ndarray) -> "TrainingSet":
         """The labels at these positions."""
         own = {name: getattr(self, name)[which] for name in ("rows", "classes", "weights", "folds")}
-        return replace(self, **own)
+        return replace(self, **own, values=None if self.values is None else self.values[which])
 
     @cached_property
     def targets(self) -> np.ndarray:
-        """labels x classes, one-hot."""
-        return one_hot(self.classes, self.class_count)
+        """labels x outputs: each one's class, one-hot, or its value."""
+        return one_hot(self.classes, self.class_count) if self.values is None else self.values[:, None]
 
     @cached_property
     def shares(self) -> np.ndarray:
-        return (np.bincount(self.classes, minlength=self.class_count) / len(self)).astype(np.float32)
+        return self.targets.mean(axis=0).astype(np.float32)
 
     def splits(self) -> list[tuple[np.ndarray, np.ndarray]]:
         """For each fold: the positions of the other labels, and its own."""
@@ -62,17 +64,19 @@ class TrainingSet:
 
 class Scorer(Protocol):
     def scores(self, rows: EncodedRows) -> np.ndarray:
-        """classes x rows: each class's probability, less its share of the labels."""
+        """outputs x rows: each class's probability, or the value, less its mean among the labels."""
 
 
 class Member:
     """A kind of model. A subclass declares what it needs and writes `fit`; the other methods are optional."""
 
     inputs = COMPONENTS  # the form of `EncodedRows` that it reads
+    tasks: Sequence[str] = (CLASSES,)
     space: Sequence[Variable] = ()  # hyperparameters that join the round's search
     usual: MemberParams = MappingProxyType({})  # where that search starts
     most_labels = SCORED_LABELS  # past this it learns from a sample
     prior = 1.0  # its weight relative to the others', before any label says otherwise
+    has_posterior = False  # its scorer is the `Posterior` that intervals and queries rest on, so it is always fitted
     on_request = False  # else a member of the catalogue is in every blend
 
     def fit(self, training: TrainingSet, params: MemberParams) -> Scorer:
