@@ -32,19 +32,19 @@ FAR_FROM_ZERO = 1024  # times its own width: float32 would lose such a column's 
 
 
 @dataclass(frozen=True)
-class _Reading:
+class _ArrayInputs:
     """How checked arrays become inputs: the same for the fitted rows and for new ones."""
 
     offsets: np.ndarray | None  # None for a sparse matrix
     fills: np.ndarray
 
     @staticmethod
-    def of(X: Any) -> "_Reading":
+    def of(X: Any) -> "_ArrayInputs":
         if sparse.issparse(X):
-            return _Reading(None, np.zeros(0))
+            return _ArrayInputs(None, np.zeros(0))
         sample = np.ma.masked_invalid(X[:: max(len(X) // 4096, 1)].astype(float))
         fills, width = np.ma.median(sample, axis=0).filled(0), (sample.max(axis=0) - sample.min(axis=0)).filled(0)
-        return _Reading(np.where(np.abs(fills) > FAR_FROM_ZERO * width, fills, 0) * (width > 0), fills)
+        return _ArrayInputs(np.where(np.abs(fills) > FAR_FROM_ZERO * width, fills, 0) * (width > 0), fills)
 
     def __call__(self, X: Any) -> Inputs:
         values = X.data if sparse.issparse(X) else X
@@ -101,7 +101,7 @@ class _AutoDAL(BaseEstimator):
         if self.row_shape and np.prod(self.row_shape) != X.shape[1]:
             raise ValueError(f"row_shape {self.row_shape} does not fit the {X.shape[1]} columns of X")
         columns = [] if sparse.issparse(X) else [Column(name) for name in names]
-        self._reading, self._labelled = _Reading.of(X), labelled
+        self._reading, self._labelled = _ArrayInputs.of(X), labelled
         self._pool = MemoryPool(self._reading(X), Schema(columns, DataOptions(), shape=self.row_shape))
         seed = self.random_state
         seed = int(seed if isinstance(seed, int | np.integer) else check_random_state(seed).randint(2**31))

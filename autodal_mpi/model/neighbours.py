@@ -37,7 +37,7 @@ def find_neighbours(points: np.ndarray, k: int) -> Neighbours:
         node_of = np.arange(rows, dtype=np.int32)
         nearest, distances = nearest_in(points, points, k + 1)
     else:
-        cells = _Cells(points, k + 1)
+        cells = _CellIndex(points, k + 1)
         node_of, (nearest, distances) = cells.node_of, cells.search(cells.points, cells.cell_of)
     return Neighbours(node_of, *_without_themselves(nearest, distances, 0))
 
@@ -99,7 +99,7 @@ def _empty_lists(rows: int, k: int) -> tuple[np.ndarray, np.ndarray]:
     return np.full((rows, k), -1, np.int32), np.full((rows, k), np.inf, np.float32)
 
 
-class _Cells:
+class _CellIndex:
     """Points cut into k-means cells, and numbered cell by cell.
 
     A search looks only as far past an asker's own cell as an exact trial on some of the points needed.
