@@ -71,7 +71,12 @@ def simulate(
     recall: float | None = None,
     classes: NameList | None = None,
     oracle: Literal["self"] | None = None,
+    task: Literal["classes", "number"] | None = None,
+    level: float | None = None,
+    minimise: bool = False,
+    maximise: bool = False,
     find: object = None,
+    group: str | None = None,
     seed: int = Settings.seed,
     method: str = Settings.method,
     metric: str = Settings.metric,
@@ -124,7 +129,12 @@ def compare(
     batch: int | None = None,
     initial: int | str = 0,
     noise: float = 0.0,
+    task: Literal["classes", "number"] | None = None,
+    level: float | None = None,
+    minimise: bool = False,
+    maximise: bool = False,
     find: object = None,
+    group: str | None = None,
     method: str = Settings.method,
     metric: str = Settings.metric,
     members: Members = None,
@@ -176,7 +186,12 @@ def run(
     oracle_jobs: int | None = None,
     oracle_timeout: float | None = None,
     refill: bool | None = None,
+    task: Literal["classes", "number"] | None = None,
+    level: float | None = None,
+    minimise: bool = False,
+    maximise: bool = False,
     find: object = None,
+    group: str | None = None,
     seed: int = Settings.seed,
     method: str = Settings.method,
     metric: str = Settings.metric,
@@ -287,6 +302,7 @@ def audit(
     size: int,
     *,
     per_class: bool = False,
+    per_group: bool = False,
     batch: int | str | tuple[int, int] | None = None,
     settle: float | None = None,
     recall: float | None = None,
@@ -309,7 +325,9 @@ def audit(
         Where the run stands. Its `audit` has the accuracy and a 95% interval, once the sample is answered.
     """
     given = Arguments(locals())
-    return _work(run, given, lambda job: advancing.audit(job, size, per_class, given.steering(), given.data()))
+    return _work(
+        run, given, lambda job: advancing.audit(job, size, per_class, per_group, given.steering(), given.data())
+    )
 
 
 _MODEL = "A run file, or a model file."
@@ -318,13 +336,13 @@ _OUTPUT = "The file to write: .parquet, .h5 or .xlsx by its ending, or else CSV.
 
 @documented(
     output=_OUTPUT,
-    what="Every row's label, the model file, the doubted labels, the search history, or its Optuna study.",
+    what="Every row's label, in order or best first; the model file; the doubted labels; the search history.",
 )
 def export(
     run: FilePath,
     output: FilePath | None = None,
     *,
-    what: Literal["labels", "model", "doubts", "search", "optuna"] = "labels",
+    what: Literal["labels", "ranked", "model", "doubts", "search", "optuna"] = "labels",
     members: Members = None,
     data: Data = None,
     memory: int | str | None = None,
@@ -466,6 +484,8 @@ def import_data(
     data: Data,
     output: FilePath,
     *,
+    task: Literal["classes", "number"] | None = None,
+    group: str | None = None,
     classes: NameList | None = None,
     label: str | None = None,
     features: NameList | None = None,

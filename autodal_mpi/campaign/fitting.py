@@ -8,6 +8,8 @@ import numpy as np
 from autodal_mpi.errors import InputError
 from autodal_mpi.job import Job
 from autodal_mpi.learner.records import Fit, LabelledRows, LearnerState
+from autodal_mpi.parallel.balance import idle_notes
+from autodal_mpi.report.recall import sought_class
 from autodal_mpi.storage.cache import Cache
 from autodal_mpi.storage.columns import from_fields
 from autodal_mpi.storage.plan import Plan
@@ -39,6 +41,7 @@ class Fitter:
         sharding, _ = learner.plan(int(np.count_nonzero(self._run.class_counts)), len(self._run.labels))
         placement = [list(sharding.held_by(rank, job.team.size)) for rank in range(job.team.size)]
         job.say(*_placement_lines(placement, list(map(sharding.size, range(sharding.count)))))
+        job.say(*idle_notes(sharding.count, job.team.size))
         return learner
 
     def start(self) -> "Learner":
@@ -68,6 +71,11 @@ class Fitter:
 
         return confusion(self.learner, self._pool)
 
+    def squared_error(self) -> float:
+        from autodal_mpi.oracles.truth import squared_error
+
+        return squared_error(self.learner)
+
     def model(self) -> "FittedModel | None":
         """The last fit, ready to predict; nothing while there is no label."""
         fitted = self.learner.model()
@@ -79,9 +87,11 @@ class Fitter:
         return to_arrays(fitted) if fitted else {}
 
     def _labelled(self) -> LabelledRows:
-        labels = self._run.labels
-        # The learner keeps these, and a correction changes the run's classes in place.
-        return LabelledRows(labels.row, labels.class_.copy(), labels.chosen, len(self._run.classes))
+        run, labels, excluded = self._run, self._run.labels, self._run.excluded
+        failed = excluded[run.history.action[run.history.find(excluded)] == "fail"]
+        # The learner keeps these, and a correction changes the run's answers in place.
+        classes, values = labels.class_.copy(), labels.value.copy() if run.numeric else None
+        return LabelledRows(labels.row, classes, labels.chosen, len(run.classes), values, failed, sought_class(run))
 
 
 def _placement_lines(placement: list[list[int]], sizes: list[int]) -> list[str]:

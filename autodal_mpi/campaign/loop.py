@@ -8,12 +8,13 @@ import sys
 import time
 from collections.abc import Callable
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from autodal_mpi.campaign.asking import Oracles
 from autodal_mpi.campaign.auditing import start_audit
-from autodal_mpi.campaign.drift import drift_figures
+from autodal_mpi.campaign.figures import fit_figures, round_line
 from autodal_mpi.campaign.fitting import Fitter
 from autodal_mpi.campaign.refilling import Refilling
 from autodal_mpi.campaign.sampling import draw_rows, has_run_dry
@@ -22,7 +23,7 @@ from autodal_mpi.campaign.testing import HeldOutRows
 from autodal_mpi.errors import InputError, Stopped
 from autodal_mpi.job import Job
 from autodal_mpi.labels import queries_file
-from autodal_mpi.report.recall import found_rows
+from autodal_mpi.oracles.hidden_numbers import compared, number_figures
 from autodal_mpi.storage import runfile
 from autodal_mpi.storage.lease import Lease
 from autodal_mpi.storage.plan import SELF, Plan
@@ -52,13 +53,13 @@ class Campaign:
         self._saving_on_stop(self._rounds)
         self._saving_on_stop(self._finish)
 
-    def audit(self, size: int, per_class: bool) -> None:
+    def audit(self, size: int, per_class: bool, per_group: bool) -> None:
         """Put a sample to the oracle. The run is advanced only where that spends none of its budget."""
         if not self.run.fit_is_current and (self._by_person or reason_to_stop(self.plan, self.run)):
             self.advance()
         displaced = np.count_nonzero(self.run.waiting.source == "oracle")
         with runfile.Reader(self.lease.path) as stored:
-            start_audit(self.run, self.pool, stored.predictions(), size, per_class)
+            start_audit(self.run, self.pool, stored.blocks(), size, per_class, per_group)
         self._save()
         later = f"; the {displaced:,} that were waiting come back after it" if displaced else ""
         self.job.say(f"the audit asks about {len(self.run.waiting):,} random rows{later}")
@@ -108,7 +109,7 @@ class Campaign:
         earlier = run.rounds.entry(-1)
         totals = {name: float(earlier.get(name, 0)) + cost for name, cost in costs.items()}
         run.rounds.amend({"batch": len(run.pending)} | totals)
-        self.job.progress.line(_round_line(run))
+        self.job.progress.line(round_line(run))
 
     def _meters(self) -> dict[str, float]:
         team, now = self.job.team, time.perf_counter()
@@ -120,15 +121,11 @@ class Campaign:
         run.drop_unused_classes()
         before = run.fit.state if run.fit else {}
         fit = self.fitter.fit(len(run.rounds), before, everywhere)
-        figures = {"seconds": 0.0} | {f"phase/{name}": seconds for name, seconds in fit.seconds.items()}
-        figures |= {"batch": 0, "evaluations": len(fit.evaluations), "classes": int(np.count_nonzero(run.class_counts))}
-        if len(run.rounds) and not run.rounds["labels"][-1]:
-            figures["moved"] = np.nan  # there were no predictions before
-        if self.oracles.simulation:
+        figures = fit_figures(run, fit)
+        if self.oracles.simulation and run.numeric:
+            figures |= number_figures(run, self.pool, self.fitter.squared_error())
+        elif self.oracles.simulation:
             figures |= self.oracles.simulation.figures(self.fitter.confusion())
-        figures |= drift_figures(run, fit.sample_classes)
-        if run.settings.find is not None:
-            figures |= {"found": len(found_rows(run)), "asked": run.spent}
         if self._test and (model := self.fitter.model()):
             figures |= self._test.figures(model)
         last = LastFit(len(run.history), fit.best, before, vars(fit.state))
@@ -155,7 +152,7 @@ class Campaign:
 
     def _select(self, low: int, high: int, open_rows: np.ndarray) -> Questions:
         run = self.run
-        batch = self.fitter.learner.select(low, high, np.union1d(run.excluded, open_rows))
+        batch = self.fitter.learner.select(low, high, run.excluded, running=open_rows)
         assert len(batch.rows), "rows are left, but the learner selected none"
         return Questions.in_pool(
             self.pool,
@@ -163,8 +160,8 @@ class Campaign:
             round=len(run.rounds) - 1,
             chosen=True,
             source="self" if self.plan.oracle == SELF else "oracle",
-            guess=run.names(batch.guesses),
-            confidence=np.where(batch.guesses < 0, np.nan, batch.confidence),
+            guess=(guesses := run.names(batch.guesses)),
+            confidence=np.where(guesses == "", np.nan, batch.confidence),
         )
 
     def _withdraw_unwanted(self) -> None:
@@ -175,16 +172,24 @@ class Campaign:
             self.run.ask(waiting[:wanted])
 
     def _finish(self) -> None:
-        run, predictions = self.run, None
+        run = self.run
+        predictions: Any = None
         if not self._predictions_are_stored():
             if not self.fitter.scored_everywhere:
                 self.fitter.restore(everywhere=True)
             run.doubts = doubts_of(run, self.fitter)
             run.model = self.fitter.arrays()
             overview = self.fitter.learner.overview()
-            run.overview = Map.of(overview.rows, position=overview.positions, class_=overview.classes)
+            shown = (
+                {"value": overview.classes, "deviation": overview.doubt}
+                if run.numeric
+                else {"class_": overview.classes}
+            )
+            run.overview = Map.of(overview.rows, position=overview.positions, **shown)
             predictions = self.fitter.learner.predictions()
-            if self.oracles.simulation:
+            if self.oracles.simulation and run.numeric:
+                predictions = compared(run, self.pool, predictions)
+            elif self.oracles.simulation:
                 predictions = self.oracles.simulation.tallied(predictions)
         run.finished = "" if len(run.waiting) else reason_to_stop(self.plan, run)
         runfile.save(self.lease, run, predictions)
@@ -195,7 +200,7 @@ class Campaign:
             return False
         try:
             with runfile.Reader(self.lease.path) as stored:
-                return sum(len(block.classes) for block in stored.predictions()) == self.run.data.rows
+                return sum(len(block) for block in stored.blocks()) == self.run.data.rows
         except InputError:  # they are damaged
             return False
 
@@ -214,25 +219,4 @@ class Campaign:
 
 def doubts_of(run: Run, fitter: Fitter) -> Doubts:
     doubt, suggested = fitter.learner.doubts()
-    return Doubts.of(run.labels.row, label=run.names(run.labels.class_), doubt=doubt, suggested=run.names(suggested))
-
-
-def _round_line(run: Run) -> str:
-    entry = run.rounds.entry(-1)
-    parts = [f"{entry['labels']:,} labels"]
-    if own := np.count_nonzero(run.labels.source == "self"):
-        parts[0] += f" ({own:,} the model's own)"
-    if entry.get("classes") == 1:
-        parts.append("only one class so far")
-    if len(run.labels) and "error" in entry:
-        parts.append(f"error {entry['error']:.2%}")
-    if "test_accuracy" in entry:
-        parts.append(f"test accuracy {entry['test_accuracy']:.2%}")
-    if "found" in entry:
-        parts.append(f"{entry['found']:,} found")
-    if "moved" in entry:
-        parts.append(f"{entry['moved']:.1%} of predictions moved")
-    parts.append(f"{entry['seconds']:.2f} s")
-    if entry["batch"]:
-        parts.append(f"asking about {entry['batch']:,}")
-    return f"round {len(run.rounds) - 1}: {', '.join(parts)}"
+    return Doubts.of(run.labels.row, label=run.answers_in(run.labels), doubt=doubt, suggested=run.names(suggested))

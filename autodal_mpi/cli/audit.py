@@ -16,6 +16,7 @@ def add_options(parser: ArgumentParser) -> None:
     options.add_run(parser)
     options.add_option(parser, "--size", type=int, required=True, metavar="N")
     options.add_option(parser, "--per-class", action="store_true")
+    options.add_option(parser, "--per-group", action="store_true")
     options.add_plugins(parser)
     options.add_working(parser)
 

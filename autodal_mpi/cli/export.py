@@ -14,6 +14,7 @@ def add_options(parser: ArgumentParser) -> None:
     options.add_output(parser, "OUT.csv", "the .csv, .parquet, .h5 or .xlsx file")
     instead = parser.add_argument_group("to write instead").add_mutually_exclusive_group()
     for what, text in {
+        "ranked": "the same table with the likeliest rows of the class sought, or the best values, first",
         "model": "the fitted model, as an HDF5 file that predicts without the data or the run",
         "doubts": "the labels that the model doubts, as a file to fill in and give to `answer`",
         "search": "every evaluation of the hyperparameter search",

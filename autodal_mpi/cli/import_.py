@@ -13,6 +13,7 @@ def add_options(parser: ArgumentParser) -> None:
     options.add_data(parser)
     options.add_output(parser, "POOL.h5", "the pool")
     parser.add_argument("--classes", **options.NAMES, help="labels that are classes, whatever they look like")
+    options.add_task(parser)
     options.add_reading(parser)
     options.add_quiet(parser)
 

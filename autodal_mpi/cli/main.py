@@ -32,7 +32,7 @@ _PRELOADS = dict.fromkeys(("simulate", "compare", "run", "answer", "resume"), ("
     "export": ("autodal_mpi.commands.export",),
     "predict": ("autodal_mpi.commands.predict", "autodal_mpi.model.fitted"),
 }
-_NAME_LISTS = {"--classes", "--unknown", "--missing"}
+_SIGNED = {"--level", "--find", "--classes", "--unknown", "--missing"}
 
 
 def main() -> int:
@@ -81,7 +81,7 @@ def _joined(words: Sequence[str]) -> list[str]:
     """argparse would take the value of `--classes -1,1` for an option."""
     joined: list[str] = []
     for word in words:
-        if joined and joined[-1] in _NAME_LISTS and not word.startswith("--"):
+        if joined and joined[-1] in _SIGNED and not word.startswith("--"):
             joined[-1] += f"={word}"
         else:
             joined.append(word)

@@ -80,8 +80,18 @@ def add_oracle(parser: ArgumentParser) -> None:
     add("--refill", action=argparse.BooleanOptionalAction)
 
 
+def add_task(group: Any) -> None:
+    add_option(group, "--task", choices=["classes", "number"], metavar="classes|number")
+    add_option(group, "--group", metavar="NAME")
+
+
 def add_goals(parser: ArgumentParser) -> None:
-    add = partial(add_option, parser.add_argument_group("the goal (fixed for the life of a run)"))
+    group = parser.add_argument_group("the goal (fixed for the life of a run)")
+    add = partial(add_option, group)
+    add_task(group)
+    add("--level", type=float, metavar="T")
+    add("--minimise", "--minimize", action="store_true")
+    add("--maximise", "--maximize", action="store_true")
     add("--find", metavar="CLASS")
 
 

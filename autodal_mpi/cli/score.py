@@ -6,6 +6,7 @@ from typing import Any
 from autodal_mpi import api
 from autodal_mpi.cli import options
 from autodal_mpi.cli.printing import add_json, print_result
+from autodal_mpi.report.number_scores import number_score_text
 from autodal_mpi.report.scores import score_text
 
 USAGE = "%(prog)s RUN.h5|MODEL.h5 LABELLED... [options]"
@@ -23,4 +24,5 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 def execute(json: bool = False, **keywords: Any) -> None:
-    print_result(api.score(**keywords, quiet=True), score_text, json)
+    score = api.score(**keywords, quiet=True)
+    print_result(score, number_score_text if "rmse" in score else score_text, json)

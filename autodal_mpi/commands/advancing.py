@@ -15,7 +15,8 @@ from autodal_mpi.errors import InputError
 from autodal_mpi.job import Job
 from autodal_mpi.labels import queries_file
 from autodal_mpi.labels.lines import Answers
-from autodal_mpi.report.summary import warnings_about
+from autodal_mpi.report import wording
+from autodal_mpi.report.summary import best_answer, warnings_about
 from autodal_mpi.report.text import audit_lines
 from autodal_mpi.storage import runfile
 from autodal_mpi.storage.lease import Lease
@@ -33,7 +34,7 @@ class Standing:
     rounds: int
     waiting: list[str]  # ids
     queries: Path | None  # the file to fill in
-    error: float | None  # of a simulation: the share of all rows whose exported label is wrong
+    error: float | None  # of a simulation: the share of all rows whose exported label is wrong, or the RMS error
     audit: dict[str, Any] | None  # the latest: size, answered, correct, accuracy, low, high
 
 
@@ -72,11 +73,11 @@ def answer(
     return _standing(job, run)
 
 
-def audit(job: Job, size: int, per_class: bool, steering: Steering, moved: Sequence[Any]) -> Standing:
+def audit(job: Job, size: int, per_class: bool, per_group: bool, steering: Steering, moved: Sequence[Any]) -> Standing:
     with _lease(job) as lease:
         run = _load(job, steering)
         queries_file.refuse_unrecorded(job.files, run)
-        _reopen(job, lease, run, moved).audit(size, per_class)
+        _reopen(job, lease, run, moved).audit(size, per_class, per_group)
     if not len(run.waiting):
         _report_audit(job, run)
     return _standing(job, run)
@@ -132,7 +133,7 @@ def _report_audit(job: Job, run: Run) -> None:
 def _standing(job: Job, run: Run) -> Standing:
     """Say what the user can do next."""
     files, status, waiting = job.files, run.status, run.waiting.id.tolist()
-    job.say(*warnings_about(run))
+    job.say(*warnings_about(run), *wording.best({"best_answer": best_answer(run)}))
     if reminder := unrecorded_answers(job, run):
         job.say(*reminder)
     elif status == "done":

@@ -19,6 +19,7 @@ HELP = {
     "prefer": "whether the file or the run wins where they disagree about a row and neither is known to be newer",
     "size": "rows to ask about, outside the budget",
     "per_class": "split the sample evenly over the predicted classes",
+    "per_group": "split the sample evenly over the groups",
     "by": "also score the rows apart for each value of this column, such as a patient or a site",
     # Asking
     "budget": "rows that the run may ask about, in all",
@@ -39,11 +40,17 @@ HELP = {
     "refill": "with several oracle jobs, give each worker a new row as it frees, and refit meanwhile; the rows picked "
     "then depend on timing",
     # Learning
+    "task": "classes, or number if each label is a measurement (default classes)",
+    "level": "for numbers: ask where the outcome crosses this value, and export each row's chance of being above it",
+    "minimise": "for numbers: look for the rows with the lowest outcome",
+    "maximise": "for numbers: look for the rows with the highest outcome",
+    "group": "the column that marks rows which belong together, such as one patient's",
     "find": "look for the rows of this class, instead of labelling all rows well",
     "seed": "decides every random choice (default 0)",
     "method": "auto, or paper for the published algorithm as written (default auto)",
     "metric": "error, or balanced to give rare classes equal weight (default error)",
-    "query": f"how rows are chosen: {', '.join(STRATEGIES.built_in)}, or package.module:name (default cover)",
+    "query": f"how rows are chosen: {', '.join(STRATEGIES.built_in)}, or package.module:name "
+    "(default: the method's and the goal's own)",
     "search": f"how hyperparameters are tuned: {', '.join(SEARCHES.built_in)}, or package.module:name (default ga-gss)",
     "members": "a scikit-learn classifier to join the blend, as package.module:name. No file holds it, so give it "
     "again to each command that fits or predicts",

@@ -2,6 +2,7 @@
 
 import csv
 import dataclasses
+import math
 import operator
 import os
 import re
@@ -19,7 +20,7 @@ from autodal_mpi.labels.files import RunFiles
 from autodal_mpi.learner.plugins import Plugins
 from autodal_mpi.parallel.team import Team
 from autodal_mpi.progress import Progress
-from autodal_mpi.settings import Settings
+from autodal_mpi.settings import Settings, range_text
 from autodal_mpi.storage import runfile
 from autodal_mpi.storage.options import DataOptions
 from autodal_mpi.storage.plan import Plan
@@ -48,6 +49,14 @@ class Arguments:
     @cached_property
     def _given(self) -> dict[str, Any]:
         given = {name: value for name, value in self._values.items() if value is not None}
+        goals = [name for name in ("minimise", "maximise") if given.get(name)] + sorted(
+            given.keys() & {"level", "find"}
+        )
+        if len(goals) > 1:
+            raise InputError(f"a run has one goal, so --{goals[0]} does not go with --{goals[1]}")
+        needed = "classes" if goals == ["find"] else "number"
+        if goals and given.setdefault("task", needed) != needed:
+            raise InputError(f"--{goals[0]} does not go with --task {given['task']}")
         return given | {name: names_of(given[name]) for name in NAME_LISTS if name in given}
 
     def changed(self, changes: Mapping[str, Any]) -> "Arguments":
@@ -130,9 +139,13 @@ class Arguments:
     def _settings(self) -> Settings:
         given = self._fields_of(Settings) | self.plugins.stored()
         given |= {name: self._whole(name) for name in ("seed", "shard_rows", "shards") if name in given}
+        given["goal"] = next((name for name in ("minimise", "maximise") if self._given.get(name)), None)
+        given["level"] = self._parsed("level", float)
+        if not math.isfinite(given["level"] or 0):
+            raise InputError("--level must be a finite number")
         given["find"] = self._parsed("find", lambda name: str(name).strip())
         given["evaluations"] = self._parsed("evaluations", _evaluations)
-        given["overrides"] = {name: _range_text(value) for name, value in given.get("overrides", {}).items()}
+        given["overrides"] = {name: range_text(value) for name, value in given.get("overrides", {}).items()}
         if not given.get("search_seconds", 1) > 0:
             raise InputError("--search-seconds must be above 0")
         paths = self._given.get("warm_start", ())
@@ -189,14 +202,8 @@ def size_of(value: object) -> int:
     return int(float(size[1]) * 1024 ** " KMGT".index(size[2] or " "))
 
 
-def _range_text(value: object) -> str:
-    if isinstance(value, tuple | list):
-        return (":" if isinstance(value, tuple) else ",").join(map(str, value))
-    return str(value)
-
-
 def _batch(value: object) -> tuple[int, int]:
-    text = _range_text(value)
+    text = range_text(value)
     if sizes := re.fullmatch(r"(\d+)(?:[:,](\d+))?", text):
         low, high = int(sizes[1]), int(sizes[2] or sizes[1])
         if 0 < low <= high:
@@ -205,7 +212,7 @@ def _batch(value: object) -> tuple[int, int]:
 
 
 def _evaluations(value: object) -> int | list[int]:
-    text = _range_text(list(value) if isinstance(value, tuple) else value)
+    text = range_text(list(value) if isinstance(value, tuple) else value)
     if not re.fullmatch(r"0*[1-9]\d*(,0*[1-9]\d*)*", text):
         raise InputError(f"--evaluations must be at least 1, or a list such as 40,31,25, not {text}")
     return [*map(int, text.split(","))] if "," in text else int(text)

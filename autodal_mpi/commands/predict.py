@@ -54,7 +54,7 @@ class OpenModel:
             from autodal_mpi.ingest.new_rows import map_new_rows
 
             schema, classes = self.saved.schema, self.saved.classes
-            width = len(classes) + len(schema.kept) + len(reading.keep)
+            width = len(classes) + len(schema.kept) + len(reading.keep) + 1
             predicted = partial(_predicted_rows, self.fitted, classes, prepare)
             for notes, rows in map_new_rows(team, sources, schema, reading, predicted, block_rows(width), width):
                 for note in notes:
@@ -91,5 +91,6 @@ def open_model(job: Job, moved: list[Any]) -> OpenModel:
         fitted = model_from_arrays(saved.arrays)
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path} holds a model that this autodal does not know. Is it newer? {error!r}") from error
-    # More classes may have been declared since the fit.
-    return OpenModel(saved, dataclasses.replace(fitted.with_members(members), class_count=len(saved.classes)), origins)
+    if not saved.numeric:  # more classes may have been declared since the fit
+        fitted = dataclasses.replace(fitted, class_count=len(saved.classes))
+    return OpenModel(saved, fitted.with_members(members), origins)

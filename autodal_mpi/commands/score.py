@@ -5,18 +5,22 @@ from typing import Any
 
 from autodal_mpi.commands.predict import open_model
 from autodal_mpi.job import Job
-from autodal_mpi.report.scores import Score, Scorer, label_meanings
+from autodal_mpi.report.number_scores import NumberScorer
+from autodal_mpi.report.scores import ClassScorer, ScoreSheet, label_meanings
 from autodal_mpi.storage.options import DataOptions
 from autodal_mpi.storage.text import listed
 
 
-def score(job: Job, sources: list[Any], reading: DataOptions, by: str | None, moved: list[Any]) -> Score:
+def score(job: Job, sources: list[Any], reading: DataOptions, by: str | None, moved: list[Any]) -> ScoreSheet:
     model, reading = open_model(job, moved), dataclasses.replace(reading, keep=(by,) if by else ())
-    classes, warnings = model.saved.classes, list(model.warnings)
-    scorer = Scorer(classes)
+    classes, warnings, settings = model.saved.classes, list(model.warnings), model.saved.settings
+    scorer: Any = NumberScorer(settings.level) if model.saved.numeric else ClassScorer(classes)
     for new in model.rows(sources, reading, labelled=True):
-        scorer.add(new.labels, model.fitted.predict(new.inputs), new.kept[by] if by else [""] * len(new.ids))
+        truth = new.outcomes if model.saved.numeric else new.labels
+        scorer.add(truth, model.fitted.predict(new.inputs), new.kept[by] if by else [""] * len(new.ids))
         warnings += new.notes
+    if model.saved.numeric:
+        return scorer.result(by) | {"warnings": warnings}
     unknown = model.saved.schema.options.unknown if reading.unknown is None else reading.unknown
     meanings = label_meanings(scorer.spellings, classes, unknown)
     if unseen := sorted(set(meanings.values()) - {"", *classes}):

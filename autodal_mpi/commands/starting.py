@@ -54,6 +54,8 @@ def start(job: Job, lease: Lease, asked: Start, steering: Steering) -> tuple[Run
         options = _as_first_read(options, first)
         pool = source.open_pool(job, sources, options, run if options == first else None)
     _refuse_late_options(pool, options)
+    if pool.schema.options.task != settings.task:
+        raise InputError(f"{pool.path} was imported with --task {pool.schema.options.task}, so the run needs that too")
     if run and not source.is_same_data(run, pool):
         raise InputError(
             f"{files.run} was started on other data, or the data has changed. To carry its labels over, use "
@@ -97,6 +99,8 @@ def steer(job: Job, run: Run, steering: Steering) -> None:
         raise InputError("--recall needs a run that was started with --find CLASS")
     plan.store(run)
     if steering.classes is not None:
+        if run.numeric:
+            raise InputError("--classes does not go with --task number")
         declare_classes(run, steering.classes)
     if not reason_to_stop(plan, run):
         run.finished = ""
@@ -164,16 +168,18 @@ def _give_labels(run: Run, pool: Pool) -> None:
     if Plan.of(run).simulated:
         Simulation(run, pool).give_initial()
         return
-    rows, codes = pool.given_labels()
+    rows, labels = pool.given_labels()
     if len(rows):
-        names = np.array(data_classes(run, pool), object)[codes]
+        names = run.names(labels) if run.numeric else np.array(data_classes(run, pool), object)[labels]
         run.record(Rows.in_pool(pool, rows, source="given"), names, this_user(), "in the data")
 
 
 def _check_sought(run: Run, pool: Pool) -> None:
     """Where all classes are known from the start, a misspelt `--find` would search for ever."""
+    if run.settings.find is None:
+        return
     classes = data_classes(run, pool) if Plan.of(run).simulated else run.classes if run.classes_fixed else None
-    if run.settings.find is not None and classes and known_classes([run.settings.find], classes)[0] not in classes:
+    if classes and known_classes([run.settings.find], classes)[0] not in classes:
         raise InputError(f"--find {run.settings.find} is none of the classes, which are {listed(sorted(set(classes)))}")
 
 

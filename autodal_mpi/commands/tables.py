@@ -10,7 +10,7 @@ import numpy as np
 from autodal_mpi.commands.overwriting import writing_result
 from autodal_mpi.progress import Progress
 from autodal_mpi.storage.csv_writing import Cells
-from autodal_mpi.storage.run import Predictions
+from autodal_mpi.storage.run import Estimates, Predictions
 from autodal_mpi.storage.table_writing import NamedColumns, joined, row_count, table_writer
 
 Prepare = Callable[[NamedColumns], Any]  # can be pickled, so that a block is prepared on the rank that makes it
@@ -32,20 +32,27 @@ def named(columns: Iterable[tuple[str, Cells]]) -> NamedColumns:
 
 
 def prediction_table(
-    classes: Sequence[str], ids: list[str], block: Predictions, sources: np.ndarray, kept: Mapping[str, Cells]
+    classes: Sequence[str],
+    ids: list[str],
+    block: Predictions | Estimates,
+    sources: np.ndarray,
+    *more: Mapping[str, Cells],
 ) -> NamedColumns:
-    confidence = block.probability[np.arange(len(ids)), block.classes]
-    return named(
-        [
-            ("id", ids),
-            ("label", np.array([*classes, ""], object)[block.classes]),
-            ("confidence", np.where(block.classes < 0, np.float32("nan"), confidence)),
-            ("source", sources),
-            *((f"p_{name}", block.probability[:, index]) for index, name in enumerate(classes)),
-            ("unreached", block.unreached.astype(np.int8)),
-            *kept.items(),
-        ]
-    )
+    columns: dict[str, Cells | None]
+    if isinstance(block, Estimates):
+        columns = {"label": block.value, "low": block.low, "high": block.high, "deviation": block.deviation}
+        columns |= {"source": sources, "above": block.above}
+    else:
+        confidence = block.probability[np.arange(len(ids)), block.classes]
+        columns = {
+            "label": np.array([*classes, ""], object)[block.classes],
+            "confidence": np.where(block.classes < 0, np.float32("nan"), confidence),
+            "source": sources,
+            **{f"p_{name}": block.probability[:, index] for index, name in enumerate(classes)},
+            "unreached": block.unreached.astype(np.int8),
+        }
+    parts: tuple[Mapping[str, Cells | None], ...] = ({"id": ids}, columns, {"failing": block.failing}, *more)
+    return named((name, cells) for part in parts for name, cells in part.items() if cells is not None)
 
 
 def block_rows(width: int) -> int:

@@ -25,19 +25,23 @@ def score_audits(run: Run) -> None:
         predicted = np.array(audit.predicted, object)
         audit.result = _estimate(predicted, truth, sum(audit.population.values()), RISK) | {"classes": {}}
         if audit.per_class:
-            audit.result |= _stratified(predicted, truth, audit.population)
+            audit.result |= _stratified(predicted, truth, audit.population, predicted, "classes")
+        elif audit.groups:
+            audit.result |= _stratified(predicted, truth, audit.population, np.array(audit.groups, object), "groups")
 
 
-def _stratified(predicted: np.ndarray, truth: np.ndarray, population: dict[str, int]) -> dict[str, Any]:
-    def by_class(risk: float) -> dict[str, dict[str, Any]]:
+def _stratified(
+    predicted: np.ndarray, truth: np.ndarray, population: dict[str, int], strata: np.ndarray, key: str
+) -> dict[str, Any]:
+    def by_stratum(risk: float) -> dict[str, dict[str, Any]]:
         return {
-            name: _estimate(predicted[predicted == name], truth[predicted == name], count, risk)
+            name: _estimate(predicted[strata == name], truth[strata == name], count, risk)
             for name, count in population.items()
         }
 
     # Bonferroni: these intervals all hold at once with probability 1 - RISK, so their weighted sum does too.
-    joint = by_class(RISK / len(population)).values()
-    overall: dict[str, Any] = {"classes": by_class(RISK)}
+    joint = by_stratum(RISK / len(population)).values()
+    overall: dict[str, Any] = {key: by_stratum(RISK)}
     for figure in ("accuracy", "low", "high"):
         values = [each[figure] for each in joint]
         overall[figure] = None if None in values else float(np.average(values, weights=list(population.values())))

@@ -10,6 +10,7 @@ WIDTH, HEIGHT = 520, 310
 # The margins leave room for the larger lettering that makes up for a phone's smaller picture.
 LEFT, RIGHT, TOP, BOTTOM = 64, 28, 32, 52
 MOST_X_LABELS = 6
+MAP_MARGIN = 8
 PALETTE = ["#3b7dd8", "#f08c1e", "#2ca25f", "#e0434b", "#9467d0", "#17b0c4", "#e573b9", "#a3a914", "#96633f", "#7d8796"]
 
 
@@ -31,6 +32,15 @@ def dots(x: np.ndarray, y: np.ndarray, **attributes: object) -> Markup:
     """One path for all points, each pixel once. The stroke's width is the dots' size."""
     pixels = np.unique(_pixels(x, y, 0) @ [1, 1j])
     return tag("path", d="".join(f"M{each.real:.0f} {each.imag:.0f}h0" for each in pixels.tolist()), **attributes)
+
+
+def spread(values: np.ndarray, length: int) -> np.ndarray:
+    """Pixels on a map. A few far rows are drawn at the edge, or they would squeeze all others together."""
+    low, high = np.quantile(values.astype(float), [0.005, 0.995])
+    low, high = max(values.min(), low - (high - low) / 4), min(values.max(), high + (high - low) / 4)
+    if low >= high:
+        return np.full(len(values), length / 2)
+    return np.interp(values, [low, high], [MAP_MARGIN, length - MAP_MARGIN])
 
 
 def _pixels(x: np.ndarray, y: np.ndarray, decimals: int) -> np.ndarray:

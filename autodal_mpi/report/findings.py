@@ -17,7 +17,7 @@ def findings(summary: Summary) -> Markup | None:
 
 
 def _points(summary: Summary) -> Iterator[list[str]]:
-    yield from _sentences(wording.finding(summary))
+    yield from _sentences(wording.finding(summary) + wording.best(summary))
     yield _quality(summary)
     yield from _sentences(wording.tested(summary) + wording.outlook(summary))
     if summary["weakest"]:
@@ -31,7 +31,7 @@ def _points(summary: Summary) -> Iterator[list[str]]:
             else [
                 f"{opening} To correct one, run ",
                 tag("code", shlex.join(["autodal", "export", summary["file"], "--doubts", "-o", "doubts.csv"])),
-                ", type the right class in its label column, and run ",
+                ", type the right answer in its label column, and run ",
                 _command(summary, "answer", "doubts.csv"),
                 ".",
             ]
@@ -43,6 +43,11 @@ def _sentences(lines: list[str]) -> Iterator[list[str]]:
 
 
 def _quality(summary: Summary) -> list[str]:
+    if wording.is_numeric(summary) and summary["truth"]:
+        figures = (f"{figure} {meaning}" for _, figure, meaning in wording.true_figures(summary))
+        return [f"Against the true values: {'; '.join(figures)}."]
+    if wording.is_numeric(summary) and (audit := wording.latest_audit(summary)):
+        return [f"An audit in round {audit['round']} found a {wording.audited(audit)}."]
     if truth := summary["truth"]:
         text = f"The error is {percent(truth['error'])}: that share of all rows ends up with a wrong label."
         if truth["balanced_accuracy"] is not None:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from autodal_mpi.report import wording
-from autodal_mpi.report.charts import HEIGHT, WIDTH, dots
+from autodal_mpi.report.charts import HEIGHT, WIDTH, dots, spread
 from autodal_mpi.report.markup import Markup, tag
 from autodal_mpi.report.summary import SOURCES, Summary
 from autodal_mpi.report.thumbnails import thumbnails
@@ -14,7 +14,6 @@ from autodal_mpi.report.widgets import bar, card, legend, name, nothing, table
 from autodal_mpi.storage.run import Run
 
 MOST_DOUBTED = 100
-MAP_MARGIN = 8
 
 
 def classes(summary: Summary, colours: Mapping[str, str]) -> Markup:
@@ -37,7 +36,7 @@ def overview(run: Run, colours: Mapping[str, str]) -> Markup:
     points = run.overview
     if not len(points):
         return card("Map", note, nothing("The map is drawn when a command finishes."))
-    x, y = _spread(points.position[:, 0], WIDTH), HEIGHT - _spread(points.position[:, 1], HEIGHT)
+    x, y = spread(points.position[:, 0], WIDTH), HEIGHT - spread(points.position[:, 1], HEIGHT)
     slots = run.labels.find(points.row)
     source = np.append(run.labels.source, "")[slots]
     class_ = np.where(slots >= 0, np.append(run.labels.class_, -1)[slots], points.class_)
@@ -63,18 +62,9 @@ def overview(run: Run, colours: Mapping[str, str]) -> Markup:
     return card("Map", note, tag("style", *map(Markup, rules)), picture, legend(entries))
 
 
-def _spread(values: np.ndarray, length: int) -> np.ndarray:
-    """A few far rows are drawn at the edge, or they would squeeze all others into a corner."""
-    low, high = np.quantile(values.astype(float), [0.005, 0.995])
-    low, high = max(values.min(), low - (high - low) / 4), min(values.max(), high + (high - low) / 4)
-    if low >= high:
-        return np.full(len(values), length / 2)
-    return np.interp(values, [low, high], [MAP_MARGIN, length - MAP_MARGIN])
-
-
 def doubted(run: Run, summary: Summary, colours: Mapping[str, str]) -> Markup:
     labels = summary["doubted"]
-    note = "With the label held out, the model expects another class. Asked rows are hard, so many of these are right."
+    note = "With the label held out, the model expects another answer. Asked rows are hard, so many of these are right."
     if not labels:
         return card("Doubted labels", note, nothing("None so far."))
     if len(labels) > MOST_DOUBTED:
@@ -85,9 +75,9 @@ def doubted(run: Run, summary: Summary, colours: Mapping[str, str]) -> Markup:
     lines = (
         (
             tag("div", name(each["id"]), picture),
-            name(each["label"], colours[each["label"]]),
+            name(each["label"], colours.get(each["label"])),
             SOURCES[each["source"]],
-            name(each["suggested"], colours.get(each["suggested"])),
+            name(wording.suggestion(summary, each), colours.get(each["suggested"])),
             f"{each['doubt']:.0%}",
         )
         for each, picture in zip(shown, pictures, strict=True)
@@ -105,6 +95,7 @@ def audits(summary: Summary, colours: Mapping[str, str]) -> Markup | None:
 
 def _audit_lines(audit: dict[str, Any], colours: Mapping[str, str]) -> Iterator[tuple[str, ...]]:
     parts = [(name(text, colours.get(text)), result) for text, result in audit.get("classes", {}).items()]
+    parts += [(name(f"Group {text}"), result) for text, result in audit.get("groups", {}).items()]
     for title, result in [(tag("b", f"Round {audit['round']}"), audit), *parts]:
         known = result["accuracy"] is not None
         figures = (wording.percent(result["accuracy"]), wording.interval(result)) if known else ("", "")

@@ -3,39 +3,23 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from autodal_mpi.report import label_cards, learning_cards, truth_cards, wording
+from autodal_mpi.report import label_cards, learning_cards, number_cards, truth_cards, wording
 from autodal_mpi.report.charts import colour
 from autodal_mpi.report.findings import findings
-from autodal_mpi.report.markup import document, tag
+from autodal_mpi.report.markup import Markup, document, tag
 from autodal_mpi.report.summary import Summary, in_reading_order, summary_of
 from autodal_mpi.report.wording import count, percent
 from autodal_mpi.storage import runfile
 from autodal_mpi.storage.run import Run
 
-_TRUTH = {
-    "error": ("Error", "of all rows, against their true labels"),
-    "accuracy": ("Accuracy", "on the unlabelled rows"),
-    "balanced_accuracy": ("Balanced accuracy", "the same, with every class weighing alike"),
-}
-
 
 def report_page(path: str | Path) -> str:
     run = runfile.load(path)
     summary = summary_of(run, path)
-    # What was counted against the truth belongs to the predictions, and is obsolete with them.
-    truth = run.truth if run.predicted else {}
-    names = in_reading_order({*run.classes, *truth.get("classes", ())})
-    colours = {name: colour(index) for index, name in enumerate(names)}
     cards = [
-        learning_cards.found_so_far(run),
-        learning_cards.learning_curve(run, summary),
-        label_cards.overview(run, colours),
-        *(truth_cards.cards(truth, colours) if truth else []),
-        label_cards.classes(summary, colours),
-        label_cards.doubted(run, summary, colours),
+        *(_number_cards(run, summary) if run.numeric else _class_cards(run, summary)),
         learning_cards.search_history(run),
         learning_cards.settings(summary),
-        label_cards.audits(summary, colours),
         learning_cards.time_taken(summary),
     ]
     title = Path(path).name
@@ -61,21 +45,49 @@ def report_page(path: str | Path) -> str:
     )
 
 
+def _class_cards(run: Run, summary: Summary) -> list[Markup | None]:
+    # What was counted against the truth belongs to the predictions, and is obsolete with them.
+    truth = run.truth if run.predicted else {}
+    names = in_reading_order({*run.classes, *truth.get("classes", ())})
+    colours = {name: colour(index) for index, name in enumerate(names)}
+    return [
+        learning_cards.found_so_far(run),
+        learning_cards.learning_curve(run, summary),
+        label_cards.overview(run, colours),
+        *(truth_cards.cards(truth, colours) if truth else []),
+        label_cards.classes(summary, colours),
+        label_cards.doubted(run, summary, colours),
+        label_cards.audits(summary, colours),
+    ]
+
+
+def _number_cards(run: Run, summary: Summary) -> list[Markup | None]:
+    return [
+        number_cards.best_so_far(run),
+        number_cards.learning_curve(run),
+        number_cards.predicted_against_true(run),
+        *number_cards.maps(run),
+        label_cards.doubted(run, summary, {}),
+        number_cards.audits(summary),
+    ]
+
+
 def _headlines(run: Run, summary: Summary) -> Iterator[tuple[str, str, str]]:
     details = filter(None, [wording.sources(summary), wording.set_aside(summary)])
     yield "Labels", f"{summary['labels']:,}", "; ".join(details) or "none yet"
-    truth = summary["truth"]
-    for key, (title, detail) in _TRUTH.items():
-        if truth and summary["labels"] and truth[key] is not None:
-            yield title, percent(truth[key]), detail
-    if audit := wording.latest_audit(summary):
+    if summary["labels"]:
+        yield from wording.true_figures(summary)
+    if not (audit := wording.latest_audit(summary)):
+        if not summary["truth"]:
+            yield "Error" if run.numeric else "Accuracy", "unknown", "until an audit measures it"
+    elif run.numeric:
+        yield "Audited error", wording.value(audit["rmse"]), f"root mean square, in round {audit['round']}"
+    else:
         detail = f"in round {audit['round']}; 95% interval {wording.interval(audit)}"
         yield "Audited accuracy", percent(audit["accuracy"]), detail
-    elif not truth:
-        yield "Accuracy", "unknown", "until an audit measures it"
     if summary["moved"]:
         added = count(max(int(run.rounds["labels"][-1] - run.rounds["labels"][-2]), 0), "label")
-        yield "Last round", percent(summary["moved"][-1]), f"of predictions changed, on adding {added}"
+        yield "Last round", percent(summary["moved"][-1]), f"{wording.movement(summary)}, on adding {added}"
     if summary["unreached"] and summary["labels"]:
         yield "Unreached", f"{summary['unreached']:,}", "rows have no path to a label in the graph"
     yield "Rounds", f"{summary['rounds']:,}", f"{count(summary['evaluations'], 'setting')} tried"

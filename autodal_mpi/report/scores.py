@@ -1,7 +1,7 @@
 """How predictions compare with known labels, counted block by block: what `autodal score` prints."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from autodal_mpi.storage.class_names import KnownClasses, LabelOrigin, read_labe
 from autodal_mpi.storage.run import Predictions
 from autodal_mpi.storage.text import listed
 
-Score = dict[str, Any]
+ScoreSheet = dict[str, Any]
 Confusion = Counter[tuple[str, str]]  # rows by true and predicted class
 
 CONFIDENCE_BINS = 10
@@ -22,7 +22,7 @@ MOST_LINES = 100
 NO_LABELS = "no row has a label to score against. If they are in another column, name it with --label"
 
 
-class Scorer:
+class ClassScorer:
     """Labels are counted as they are spelt, since what a spelling means can depend on all the others."""
 
     def __init__(self, classes: Sequence[str]) -> None:
@@ -39,7 +39,7 @@ class Scorer:
         for label, at, sure in zip(labels, bins, confidence.tolist(), strict=True):
             self._confidence[label, at] += sure
 
-    def result(self, meanings: Mapping[str, str], by: str | None) -> Score:
+    def result(self, meanings: Mapping[str, str], by: str | None) -> ScoreSheet:
         """`meanings` has each spelling's class, or "" to leave its rows out."""
         whole: Confusion = Counter()
         groups: dict[str, Confusion] = defaultdict(Counter)
@@ -72,7 +72,7 @@ def label_meanings(spellings: Counter[str], classes: Sequence[str], unknown: Seq
     return meanings
 
 
-def _calibration(sizes: np.ndarray, confidence: np.ndarray, right: np.ndarray) -> Score:
+def _calibration(sizes: np.ndarray, confidence: np.ndarray, right: np.ndarray) -> ScoreSheet:
     """From each bin's rows, the sum of their confidences, and how many of them are right."""
     bins = [
         {"up_to": (at + 1) / CONFIDENCE_BINS, "rows": int(rows), "confidence": sure / rows, "accuracy": hits / rows}
@@ -83,7 +83,7 @@ def _calibration(sizes: np.ndarray, confidence: np.ndarray, right: np.ndarray) -
     return {"error": error, "confidence": mean, "bins": bins}
 
 
-def _figures(confusion: Confusion) -> Score:
+def _figures(confusion: Confusion) -> ScoreSheet:
     true: Counter[str] = Counter()
     predicted: Counter[str] = Counter()
     for (actual, guess), rows in confusion.items():
@@ -109,7 +109,7 @@ def _figures(confusion: Confusion) -> Score:
     }
 
 
-def score_text(score: Score) -> str:
+def score_text(score: ScoreSheet) -> str:
     baseline, calibration = score["baseline"], score["calibration"]
     left_out = f"; {score['unlabelled']:,} without a label are left out" if score["unlabelled"] else ""
     bins = [each | {"name": f"up to {each['up_to']:.0%}"} for each in calibration["bins"]]
@@ -123,20 +123,24 @@ def score_text(score: Score) -> str:
                 f"{percent(score['balanced_accuracy'])} balanced accuracy, the mean of the classes' recalls",
                 f"{percent(baseline['accuracy'])} from always naming the commonest class, {baseline['class']!r}",
             ],
-            "Classes": _table("", score["classes"], ("precision", "recall")),
+            "Classes": table_lines("", score["classes"], dict.fromkeys(("precision", "recall"), percent)),
             "Trust": [
                 f"{percent(calibration['confidence'])} mean confidence",
                 f"{percent(calibration['error'])} calibration error, the mean gap between confidence and accuracy:",
-                *_table("", bins, ("confidence", "accuracy")),
+                *table_lines("", bins, dict.fromkeys(("confidence", "accuracy"), percent)),
             ],
-            "Groups": _table(score["by"], groups, ("accuracy", "balanced_accuracy", "baseline")) if groups else [],
+            "Groups": table_lines(
+                score["by"], groups, dict.fromkeys(("accuracy", "balanced_accuracy", "baseline"), percent)
+            )
+            if groups
+            else [],
         }
     )
 
 
-def _table(title: str, entries: list[Score], shares: Sequence[str]) -> Iterator[str]:
-    lines = [[title, "rows", *(key.replace("_", " ") for key in shares)]] + [
-        [each["name"], f"{each['rows']:,}", *("-" if each[key] is None else percent(each[key]) for key in shares)]
+def table_lines(title: str, entries: list[ScoreSheet], shown: Mapping[str, Callable[[float], str]]) -> Iterator[str]:
+    lines = [[title, "rows", *(key.replace("_", " ") for key in shown)]] + [
+        [each["name"], f"{each['rows']:,}", *("-" if each[key] is None else shown[key](each[key]) for key in shown)]
         for each in entries[:MOST_LINES]
     ]
     first, *widths = (max(map(len, column)) for column in zip(*lines, strict=True))

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import re
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -56,6 +57,7 @@ def summary_of(run: Run, path: str | Path) -> Summary:
         "moved": [share for share in moved(run)[-RECENT_ROUNDS:].tolist() if not math.isnan(share)],
         "truth": _truth(run),
         "test": _last(run, "test_") or None,
+        "best_answer": best_answer(run),
         "finding": _finding(run),
         "drift": _last(run, "").get("drift"),
         "forecast": forecast(run),
@@ -75,7 +77,7 @@ def summary_of(run: Run, path: str | Path) -> Summary:
 
 
 def _model_summary(model: SavedModel, path: str | Path) -> Summary:
-    labels = dict(zip(model.classes, model.labels, strict=True))
+    labels = {name: model.labels[at] for at, name in enumerate(model.classes)}
     summary = {
         "file": str(path),
         "state": "model",
@@ -128,8 +130,7 @@ def _set_aside(run: Run) -> dict[str, int]:
 
 def _classes(run: Run) -> list[dict[str, Any]]:
     labelled = dict(zip(run.classes, run.class_counts.tolist(), strict=True))
-    counts = np.bincount(run.labels.class_[run.labels.source == "self"], minlength=len(run.classes))
-    own = dict(zip(run.classes, counts.tolist(), strict=True))
+    own = Counter(run.answers_in(run.labels[run.labels.source == "self"]))
     return [
         {
             "name": name,
@@ -145,6 +146,14 @@ def _last(run: Run, prefix: str) -> dict[str, Any]:
     """The last round's figures whose names start so."""
     entry = run.rounds.entry(-1) if len(run.rounds) else {}
     return {name.removeprefix(prefix): value for name, value in entry.items() if name.startswith(prefix)}
+
+
+def best_answer(run: Run) -> dict[str, Any] | None:
+    """The id and value of the best row so far, if the run looks for one."""
+    if not run.settings.goal or not len(labels := run.labels[run.labels.source != "self"]):
+        return None
+    at = labels.value.argmin() if run.settings.goal == "minimise" else labels.value.argmax()
+    return {"id": labels.id[at], "value": float(labels.value[at])}
 
 
 def _finding(run: Run) -> dict[str, Any] | None:
@@ -165,6 +174,11 @@ def _finding(run: Run) -> dict[str, Any] | None:
 def _truth(run: Run) -> dict[str, Any] | None:
     """Only what was measured against hidden true labels. A held-out loss says little about the pool."""
     last = _last(run, "")
+    if run.numeric and "error" in last:
+        stored = {
+            name: float(run.truth[name]) for name in run.truth.keys() & {"coverage", "wrong_side"} if run.predicted
+        }
+        return {name: (last | stored).get(name) for name in ("error", "rmse", "coverage", "wrong_side")}
     return {name: last.get(name) for name in ("error", "accuracy", "balanced_accuracy")} if "error" in last else None
 
 
@@ -174,7 +188,7 @@ def doubted(run: Run) -> list[dict[str, Any]]:
     doubts = doubts[run.labels.find(doubts.row) >= 0]
     doubts = doubts[np.argsort(-doubts.doubt, kind="stable")]
     labels = run.labels[run.labels.find(doubts.row)]
-    unchanged = run.names(labels.class_) == doubts.label
+    unchanged = run.answers_in(labels) == doubts.label
     columns = {
         "row": labels.row,
         "id": labels.id,

@@ -24,14 +24,14 @@ def summary_text(summary: Summary) -> str:
         "Method": [wording.method(summary)],
         "Labels": _labels(summary),
         "Classes": _classes(summary),
-        "Found": wording.finding(summary),
+        "Found": wording.finding(summary) + wording.best(summary),
         "Forecast": wording.outlook(summary),
         "Moving": _moving(summary),
-        "Truth": _truth(summary["truth"] or {}),
+        "Truth": [f"{figure} {meaning}" for _, figure, meaning in wording.true_figures(summary)],
         "Weakest": [wording.weakest(summary["weakest"])] if summary["weakest"] else [],
         "Test": wording.tested(summary),
         "Audits": (line for audit in summary["audits"] for line in audit_lines(audit)),
-        "Doubted": _doubted(summary["doubted"]),
+        "Doubted": _doubted(summary),
         "Features": wording.features(summary["best"]),
         "Chosen": _chosen(summary),
         "Mattered": _listed([f"{name} {share:.0%}" for name, share in summary["importances"].items() if share >= 0.01]),
@@ -104,37 +104,24 @@ def _classes(summary: Summary) -> Iterator[str]:
 def _moving(summary: Summary) -> Iterator[str]:
     if moved := summary["moved"]:
         before = f" (before it: {', '.join(map(percent, moved[-2::-1]))})" if len(moved) > 1 else ""
-        yield f"{percent(moved[-1])} of predictions changed in the last round{before}"
-
-
-def _truth(truth: dict[str, Any]) -> Iterator[str]:
-    meanings = {
-        "error": "error on all rows",
-        "accuracy": "accuracy on the unlabelled rows",
-        "balanced_accuracy": "balanced accuracy",
-    }
-    return (f"{percent(share)} {meanings[name]}" for name, share in truth.items() if share is not None)
+        yield f"{percent(moved[-1])} {wording.movement(summary)} in the last round{before}"
 
 
 def audit_lines(audit: dict[str, Any]) -> Iterator[str]:
-    yield f"round {audit['round']}: {_audited(audit)}"
+    yield f"round {audit['round']}: {wording.audited(audit)}"
     for name, result in audit.get("classes", {}).items():
-        yield f"  predicted {name}: {_audited(result)}"
+        yield f"  predicted {name}: {wording.audited(result)}"
+    for name, result in audit.get("groups", {}).items():
+        yield f"  group {name}: {wording.audited(result)}"
 
 
-def _audited(result: dict[str, Any]) -> str:
-    answered = f"{result['answered']:,} of {result['size']:,} answered"
-    if result["accuracy"] is None:
-        return answered
-    return f"{percent(result['accuracy'])} correct, 95% interval {wording.interval(result)}, {answered}"
-
-
-def _doubted(doubted: list[dict[str, Any]]) -> Iterator[str]:
-    if doubted:
+def _doubted(summary: Summary) -> Iterator[str]:
+    if doubted := summary["doubted"]:
         yield f"{count(len(doubted), 'label')} that the model would not have predicted: mistakes, or just hard rows"
     for each in doubted[:MOST_DOUBTED]:
         own = " by the model itself" if each["source"] == "self" else ""
-        yield f"id {each['id']}: labelled {each['label']}{own}, looks like {each['suggested']} ({each['doubt']:.0%})"
+        suggested = wording.suggestion(summary, each)
+        yield f"id {each['id']}: labelled {each['label']}{own}, looks like {suggested} ({each['doubt']:.0%})"
     if len(doubted) > MOST_DOUBTED:
         yield f"and {len(doubted) - MOST_DOUBTED:,} more, which `autodal export --doubts` lists"
 

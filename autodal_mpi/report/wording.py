@@ -3,6 +3,7 @@
 import math
 import re
 import shlex
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -89,9 +90,10 @@ def data(summary: Summary) -> str:
 def method(summary: Summary) -> str:
     settings = summary["settings"]
     chosen = [f"{name} {settings[name]}" for name in ("method", "query", "search", "metric", "seed")]
+    chosen += [f"{name} {settings[name]}" for name in ("level", "goal", "find") if settings[name] is not None]
     fixed = [f"--set {name}={setting}" for name, setting in settings["overrides"].items()]
     fixed += [f"member {member['name']} ({member['type']})" for member in settings["members"]]
-    return ", ".join([each for each in chosen if each != "query None"] + fixed)
+    return ", ".join(["task number"] * is_numeric(summary) + [each for each in chosen if each != "query None"] + fixed)
 
 
 def sources(summary: Summary) -> str:
@@ -109,8 +111,55 @@ def interval(result: dict[str, Any]) -> str:
     return f"{low / 10:.1f}% to {high / 10:.1f}%"
 
 
+def is_numeric(summary: Summary) -> bool:
+    return summary["settings"]["task"] == "number"
+
+
 def latest_audit(summary: Summary) -> dict[str, Any] | None:
-    return next((each for each in reversed(summary["audits"]) if each["accuracy"] is not None), None)
+    figure = "rmse" if is_numeric(summary) else "accuracy"
+    return next((each for each in reversed(summary["audits"]) if each[figure] is not None), None)
+
+
+def audited(result: dict[str, Any]) -> str:
+    answered = f"{result['answered']:,} of {result['size']:,} answered"
+    if result.get("accuracy") is not None:
+        return f"{percent(result['accuracy'])} correct, 95% interval {interval(result)}, {answered}"
+    if result.get("rmse") is None:
+        return answered
+    ends = "" if result["low"] is None else f", 95% interval {value(result['low'])} to {value(result['high'])}"
+    covered = f"{percent(result['covered'])} within their 90% intervals"
+    return f"root mean square error {value(result['rmse'])}{ends}, {covered}, {answered}"
+
+
+def true_figures(summary: Summary) -> list[tuple[str, str, str]]:
+    """What a simulation measured: a title, the figure, and its meaning."""
+    meanings = _NUMBER_TRUTH if is_numeric(summary) else _CLASS_TRUTH
+    truth = summary["truth"] or {}
+    return [
+        (title, shown(truth[key]), text) for key, (title, shown, text) in meanings.items() if truth.get(key) is not None
+    ]
+
+
+_CLASS_TRUTH: dict[str, tuple[str, Callable[[float], str], str]] = {
+    "error": ("Error", percent, "error on all rows"),
+    "accuracy": ("Accuracy", percent, "accuracy on the unlabelled rows"),
+    "balanced_accuracy": ("Balanced accuracy", percent, "balanced accuracy, with every class weighing alike"),
+}
+_NUMBER_TRUTH: dict[str, tuple[str, Callable[[float], str], str]] = {
+    "error": ("Error", value, "root mean square error on all rows"),
+    "coverage": ("Coverage", percent, "of the unlabelled rows lie within their 90% intervals"),
+    "wrong_side": ("Wrong side", percent, "of all rows are on the wrong side of the level"),
+}
+
+
+def best(summary: Summary) -> list[str]:
+    found = summary["best_answer"]
+    return [f"the best answer so far is {found['value']:.8g}, at id {found['id']}"] if found else []
+
+
+def movement(summary: Summary) -> str:
+    """What `moved` is a share of."""
+    return "of their spread is how far the estimates moved" if is_numeric(summary) else "of predictions changed"
 
 
 def weakest(found: dict[str, Any]) -> str:
@@ -143,5 +192,12 @@ def outlook(summary: Summary) -> list[str]:
 
 def tested(summary: Summary) -> list[str]:
     figures = (summary["test"] or {}).items()
-    parts = [f"{percent(share)} {name.replace('_', ' ')}" for name, share in figures]
+    parts = [
+        f"an error of {value(each)}" if name == "rmse" else f"{percent(each)} {name.replace('_', ' ')}"
+        for name, each in figures
+    ]
     return [f"{' and '.join(parts)} on the test rows"] if parts else []
+
+
+def suggestion(summary: Summary, doubt: dict[str, Any]) -> str:
+    return value(float(doubt["suggested"])) if is_numeric(summary) else doubt["suggested"]

@@ -26,7 +26,7 @@ _DAMAGE = (OSError, KeyError, ValueError, TypeError, RuntimeError, OverflowError
 @dataclass(frozen=True)
 class SavedModel:
     classes: list[str]
-    labels: list[int]  # how many each class had
+    labels: list[int]  # how many each class had; for numbers, how many in all
     schema: Schema
     settings: Settings
     best: dict[str, Cell]  # the hyperparameters
@@ -40,11 +40,16 @@ class SavedModel:
         schema = dataclasses.replace(
             schema, notes=[], columns=[dataclasses.replace(c, note="") for c in schema.columns]
         )
-        return cls(run.classes, run.class_counts.tolist(), schema, run.settings, run.fit.best, run.model)
+        labels = [len(run.labels)] if run.numeric else run.class_counts.tolist()
+        return cls(run.classes, labels, schema, run.settings, run.fit.best, run.model)
+
+    @property
+    def numeric(self) -> bool:
+        return self.settings.task == "number"
 
     @property
     def labelled_classes(self) -> list[str]:
-        return [name for name, count in zip(self.classes, self.labels, strict=True) if count]
+        return [name for at, name in enumerate(self.classes) if self.labels[at]]
 
 
 def is_model_file(path: Path) -> bool:

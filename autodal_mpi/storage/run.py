@@ -179,6 +179,7 @@ class Audit:
     # "classes", which holds the same per predicted class. For numbers: rmse in place of accuracy, mae and covered.
     result: dict[str, Any] = field(default_factory=dict)
     intervals: list[list[float]] = field(default_factory=list)  # for numbers: each row's low and high
+    groups: list[str] = field(default_factory=list)  # each row's, if the sample was split over the groups
 
 
 @dataclass

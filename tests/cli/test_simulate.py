@@ -240,6 +240,8 @@ def test_a_search_for_a_class_stops_at_its_recall_after_random_draws(blobs, file
 
     summary = api.inspect("run.h5")
     assert summary["finished"] == "with 95% confidence, at least 60% of the '0' rows are found"
-    assert summary["finding"]["found"] >= 6 and summary["finding"]["least_recall"] >= 0.6
+    assert summary["finding"]["found"] >= 6 and summary["finding"]["least_recall"] >= 0.6 and summary["spent"] < 240
     assert summary["finding"]["drawn"] == np.count_nonzero(~files.get("run.h5", "labels/chosen")) > 0
     assert files.bits("run.h5") == files.bits("broken.h5")
+    ranked = api.export("run.h5", what="ranked")
+    assert (np.diff(ranked["p_0"]) <= 0).all() and sorted(ranked["id"][:10].astype(int)) == list(range(230, 240))

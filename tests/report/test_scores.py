@@ -6,7 +6,7 @@ from sklearn import metrics
 from sklearn.calibration import calibration_curve
 from sklearn.dummy import DummyClassifier
 
-from autodal_mpi.report.scores import Scorer, score_text
+from autodal_mpi.report.scores import ClassScorer, score_text
 from autodal_mpi.storage.run import Predictions
 
 
@@ -18,7 +18,7 @@ def test_scores_counted_in_blocks_are_scikit_learns(seed):
     classes, codes = ["a", "b", "never true"], random.integers(3, size=500)
     predicted = np.array(classes, object)[codes]
     confidence, groups = random.random(500).round(2), random.choice(["g2", "g10"], 500)
-    scorer, spelt = Scorer(classes), np.where(random.random(500) < 0.5, truth, list(map(str.upper, truth)))
+    scorer, spelt = ClassScorer(classes), np.where(random.random(500) < 0.5, truth, list(map(str.upper, truth)))
     for block in np.split(np.arange(500), np.sort(random.integers(500, size=4))):
         scorer.add(
             spelt[block].tolist(),
