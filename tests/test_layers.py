@@ -5,6 +5,7 @@ import configparser
 import graphlib
 import re
 import sys
+from collections import defaultdict
 from importlib import metadata
 from pathlib import Path
 
@@ -63,6 +64,25 @@ def test_kernels_use_nothing_from_outside_the_folder_that_keys_their_cache():
         return layer_of(path) == "kernels" and name[0] == "autodal_mpi" and name[1] != "kernels"
 
     assert offences(from_outside) == []
+
+
+def type_names(path):
+    """Classes, and aliases: names at the top level in CamelCase that are not type variables."""
+    tree = ast.parse(path.read_text())
+    yield from (node.name for node in ast.walk(tree) if isinstance(node, ast.ClassDef))
+    for node in tree.body:
+        if isinstance(node, ast.Assign | ast.AnnAssign):
+            alias = re.match(r"(_?[A-Z]\w*[a-z]\w*)(: TypeAlias)? = (?!TypeVar|ParamSpec)", ast.unparse(node))
+            yield from alias.groups()[:1] if alias else ()
+
+
+def test_no_type_name_is_defined_twice():
+    homes = defaultdict(list)
+    for path in SOURCES:
+        for name in type_names(path):
+            homes[name.lstrip("_")].append(str(path.relative_to(ROOT)))
+    assert "Team" in homes
+    assert {name: paths for name, paths in homes.items() if len(paths) > 1} == {}
 
 
 def test_hdf5_mpi_and_numba_each_have_one_home():

@@ -13,8 +13,8 @@ from autodal_mpi.storage.plan import Plan
 from autodal_mpi.storage.run import Questions
 
 # A row that is never begun costs only its selection, so the reserve is ample: the first fit also loads the libraries.
-LEAST_RESERVE = 32
-RESERVE_ROUNDS = 3  # it holds so many times the rows that were begun in the last round
+LEAST_RESERVE = 40
+RESERVE_ROUNDS = 3  # it holds so many times the answers of the longest round, as a round that searches takes longer
 JUDGED_TOGETHER = 10  # answers that may be measurements
 
 FitAndAsk = Callable[[Callable[[], Questions]], None]  # fits, then asks about what the given function returns
@@ -26,7 +26,7 @@ class Refilling:
         self._calls, self._run, self._plan, self._round, self._select = calls, calls.run, plan, round, select
         self._jobs = calls.oracle.jobs or 1
         self._answers_per_fit, self._most_failures = batch[0], max(batch[1], FAILURES_IN_A_ROW)
-        self._spent_at_fit = self._run.spent
+        self._spent_at_fit, self._most_in_a_round = self._run.spent, 0
 
     def keep_workers_busy(self) -> None:
         """Until nothing is running and nothing more is to be asked."""
@@ -69,7 +69,9 @@ class Refilling:
         run, calls = self._run, self._calls
         room = 0 if reason_to_stop(self._plan, run) else self._plan.room(run)
         begun = self._without(run.waiting, calls.exchange())
-        reserve = max(LEAST_RESERVE, self._jobs, RESERVE_ROUNDS * (run.spent - self._spent_at_fit))
+        self._most_in_a_round = max(self._most_in_a_round, run.spent - self._spent_at_fit)
+        # Calls that are faster than a fit do wait, or one early model would spend the whole budget.
+        reserve = max(LEAST_RESERVE, self._jobs, min(RESERVE_ROUNDS * self._most_in_a_round, run.spent))
         count = min(room - len(begun), calls.workers.free + reserve)
         new = self._select(count, count, begun.row) if count > 0 else begun[:0]
         withdrawn = calls.exchange(withdraw=True)  # more may have been begun during the selection

@@ -2,12 +2,16 @@
 
 import os
 import pty
+import re
+import runpy
 import shlex
 import subprocess
 import sys
 from pathlib import Path
 
 import h5py
+import numpy as np
+import pandas as pd
 import psutil
 import pytest
 from small_campaign import BUDGET, LEARNING, RUN, bits, held, hold_after, labels, lay_out, release, true_label
@@ -189,6 +193,21 @@ def test_the_same_line_does_one_round_after_another_for_a_person(queue, folder):
     (folder / "run.queries.csv").write_text("id,label\n" + "".join(f"{row},{name}\n" for row, name in answers.items()))
     assert len(set(submit_and_read_batch()) - set(answers)) == 5
     assert labels(folder / "run.h5") == answers
+
+
+@pytest.mark.parametrize("where", ["On one machine", "On a cluster"])
+def test_the_tutorial_maps_its_simulation(queue, folder, autodal, where):
+    sections = (JOBS.parent / "docs/simulations.md").read_text().split("\n## ")
+    text = "".join(each for each in sections if each.startswith(("The simulation", where)))
+    type(autodal)(["bash", "-euc"], folder=folder)("".join(re.findall(r"^```sh\n(.*?)^```", text, re.M | re.S)))
+    queue.wait_until(lambda: not slurm("squeue", "--noheader"))
+
+    peaks, grid = pd.read_csv(folder / "peaks.csv"), pd.read_csv(folder / "grid.csv")[::37]
+    simulate = runpy.run_path(str(JOBS / "epidemic.py"))["peak"]
+    truth = np.array([simulate(*row)[0] for row in grid.to_numpy()])
+    assert np.sqrt(np.mean((peaks.label[grid.index] - truth) ** 2)) < 0.15 * truth.std()
+    assert (len(peaks), peaks.peak_day.count()) == (3721, 80)
+    assert "<svg" in (folder / "peaks.html").read_text()
 
 
 SIMULATION = """#!/bin/sh
