@@ -69,7 +69,7 @@ class Encoder:
         oriented = unit_rows(columns) if cosine else columns
         scale = Scaling.of(scaling, oriented)
         # Derived features are not skewed enough to repay the sixteen steps of the mixed scaling.
-        for_codes = "minmax" if extractor.derived_columns else "mixed"
+        for_codes = "minmax" if extractor.derived_columns and scaling != "mixed" else "mixed"
         coding = None if scaling == for_codes and not cosine else Scaling.of(for_codes, columns)
         scaled = scale(oriented)
         mean, count = scaled.mean(axis=0), max(fewest, FEWEST_COMPONENTS)

@@ -36,7 +36,7 @@ GRAPH: list[Variable] = [
     Real("gamma", 0.3, 30, log=True, limits=(0, 1000)),
 ]
 SCALES, CELLS = (1, 2, 4, 8, 16, 32, 64, 128, 256), (1, 2, 4, 6, 12, 24)
-SIGNAL_SAMPLES, IMAGE_SIDE = 128, 40  # the usual scale coarsens a row to about this; finer detail is mostly noise
+SIGNAL_SAMPLES, IMAGE_SIDE = 192, 40  # the usual scale coarsens a row to about this; finer detail is mostly noise
 REPRESENTATION = ("features", "scale", "cells", "scaling", "distance", "dimensions")  # decide who is whose neighbour
 SWITCH_COST, MOVE_COST = 2.5, 5.0  # in wrong labels: without them, a search fits the labels' noise
 
@@ -132,8 +132,10 @@ def _shape_features(geometry: Geometry, with_words: bool) -> tuple[list[Variable
     anywhere: Params = edges | {"features": "patterns", "cells": 1 + geometry.is_image, "distance": "cosine"}
     starts: list[Params] = [edges, anywhere, edges | {"features": RAW}]
     if not geometry.is_image:
+        anywhere["scale"] = scale * (1 + (side > 1.5 * SIGNAL_SAMPLES))
         starts += [edges | {"cells": 1}, edges | {"features": "spectrum", "scale": 1, "cells": 4}]
         starts += [anywhere | {"cells": 4}, edges | {"scale": 4 * scale, "cells": 6}]
+        edges["scaling"] = "mixed"  # a few steep cells would drown the others: a tenth fewer errors on heartbeats
     if geometry.certain or with_words:
         return variables, edges, starts
     return variables, edges | {"features": RAW, "scaling": "mixed"}, [*starts[:2], *starts[4:], *TABLE_STARTS]

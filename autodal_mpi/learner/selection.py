@@ -48,14 +48,15 @@ def select(crew: Crew, asking: Asking, sizes: tuple[int, int], running: np.ndarr
     candidates = Candidates(
         values, outputs[:, : len(labels.present) * (not len(labels.values))], points, labelled, others, covariances
     )
-    picks = np.asarray(
-        strategy.batch(candidates, request, np.random.default_rng([worker.settings.seed, asking.round, sharding.count]))
-    )
+    rng = np.random.default_rng([worker.settings.seed, asking.round, sharding.count])
+    picks = np.asarray(strategy.batch(candidates, request, rng))
     rows, outputs = rows[picks], outputs[picks]
     if strategy.explores and (count := remote_places(worker, len(picks))):
         remote, their_outputs = select_remote(crew, shards, np.union1d(asking.closed, slots[picks]), count)
+        # Evenly among the others, as a campaign that refills its workers may use only the first few.
         kept = len(picks) - len(remote)
-        return np.append(rows[:kept], remote), np.concatenate([outputs[:kept], their_outputs])
+        places = np.sort(rng.integers(kept + 1, size=len(remote)))
+        return np.insert(rows[:kept], places, remote), np.insert(outputs[:kept], places, their_outputs, axis=0)
     return rows, outputs
 
 
