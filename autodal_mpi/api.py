@@ -18,7 +18,7 @@ from autodal_mpi.commands import predict as predicting
 from autodal_mpi.commands import score as scoring
 from autodal_mpi.commands.advancing import Standing
 from autodal_mpi.commands.option_help import DATA, documented
-from autodal_mpi.commands.parsing import Arguments, Data, FilePath, Members, NameList, sources_of
+from autodal_mpi.commands.parsing import Arguments, Data, FilePath, Members, NameList, names_of, sources_of
 from autodal_mpi.errors import AutodalError, InputError, Stopped
 from autodal_mpi.job import Job, OracleFunction, Queries
 from autodal_mpi.labels.lines import Answers
@@ -45,6 +45,7 @@ __all__ = [
     "export",
     "import_data",
     "inspect",
+    "label",
     "load",
     "predict",
     "report",
@@ -231,13 +232,17 @@ def run(
     return _work(run, given, lambda job: advancing.begin(job, given.start(simulated=False), given.steering()))
 
 
-@documented(answers="A file, a data frame, a Series or {id: label}. By default, the queries file and the page's saves.")
+@documented(
+    answers="A file, a data frame, a Series or {id: label}. By default, the queries file and the page's saves.",
+    by="The person who gave them, where several label the run.",
+)
 def answer(
     run: FilePath,
     answers: Answers | None = None,
     *,
     record_only: bool = False,
     prefer: Literal["file", "run"] | None = None,
+    by: str | None = None,
     budget: int | None = None,
     batch: int | str | tuple[int, int] | None = None,
     settle: float | None = None,
@@ -262,8 +267,40 @@ def answer(
     """
     given = Arguments(locals())
     return _work(
-        run, given, lambda job: advancing.answer(job, answers, record_only, prefer, given.steering(), given.data())
+        run, given, lambda job: advancing.answer(job, answers, record_only, prefer, by, given.steering(), given.data())
     )
+
+
+@documented(by="The people who answer; each gets a link. A list, or text with commas.")
+def label(
+    run: FilePath,
+    *,
+    port: int | None = None,
+    host: str | None = None,
+    by: NameList | None = None,
+    overlap: float | None = None,
+    budget: int | None = None,
+    settle: float | None = None,
+    recall: float | None = None,
+    classes: NameList | None = None,
+    members: Members = None,
+    query: str | Strategy | None = None,
+    search: str | SearchMaker | None = None,
+    sampler: Any = None,
+    data: Data = None,
+    memory: int | str | None = None,
+    quiet: bool = False,
+) -> Standing:
+    """Serve the labelling page and print its link. It refits as answers come, until Ctrl-C, TERM or USR1.
+
+    Returns:
+        Where the run stands.
+    """
+    given = Arguments(locals())
+    from autodal_mpi.commands import label as labelling
+
+    serving = labelling.Serving(() if by is None else names_of(by), overlap, host, port)
+    return _work(run, given, lambda job: labelling.label(job, serving, given.steering(), given.data()))
 
 
 @documented()

@@ -23,8 +23,9 @@ from autodal_mpi.campaign.testing import HeldOutRows
 from autodal_mpi.errors import InputError, Stopped
 from autodal_mpi.job import Job
 from autodal_mpi.labels import queries_file
+from autodal_mpi.labels.audits import score_audits
 from autodal_mpi.oracles.hidden_numbers import compared, number_figures
-from autodal_mpi.storage import runfile
+from autodal_mpi.storage import journal, runfile
 from autodal_mpi.storage.lease import Lease
 from autodal_mpi.storage.plan import SELF, Plan
 from autodal_mpi.storage.pool import Pool
@@ -55,7 +56,9 @@ class Campaign:
 
     def audit(self, size: int, per_class: bool, per_group: bool) -> None:
         """Put a sample to the oracle. The run is advanced only where that spends none of its budget."""
-        if not self.run.fit_is_current and (self._by_person or reason_to_stop(self.plan, self.run)):
+        if not (self.run.fit_is_current and self.run.predicted) and (
+            self._by_person or reason_to_stop(self.plan, self.run)
+        ):
             self.advance()
         displaced = np.count_nonzero(self.run.waiting.source == "oracle")
         with runfile.Reader(self.lease.path) as stored:
@@ -71,10 +74,17 @@ class Campaign:
         if reason_to_stop(self.plan, self.run):
             self.advance()
 
+    def catch_up(self) -> bool:
+        """Take in the answers that were recorded while this job has run. Returns whether there were any."""
+        if news := journal.catch_up(self.lease.path, self.run):
+            score_audits(self.run)
+        return news
+
     def _rounds(self) -> None:
         run = self.run
         self._withdraw_unwanted()
         while True:
+            self.catch_up()
             if self.oracles.can_answer():
                 if not self.oracles.replayable:
                     self._save()

@@ -14,6 +14,7 @@ def add_options(parser: ArgumentParser) -> None:
     parser.add_argument("answers", nargs="?", metavar="ANSWERS", help="a table of id,label (default RUN.queries.csv)")
     options.add_option(parser, "--record-only", action="store_true")
     options.add_option(parser, "--prefer", choices=["file", "run"], metavar="file|run")
+    parser.add_argument("--by", metavar="NAME", help="the person who gave these answers, where several label the run")
     options.add_steering(parser)
     options.add_plugins(parser)
     options.add_working(parser)

@@ -15,6 +15,7 @@ COMMANDS = {
     "simulate": "replay a campaign on data whose labels are all known",
     "compare": "simulate several settings with several seeds, and draw their curves",
     "run": "start labelling data, with a person or a program as the oracle",
+    "label": "label rows in a browser, alone or as a team",
     "answer": "record answers, then do the next round",
     "resume": "continue a run, or raise its budget",
     "audit": "measure the accuracy of the predictions on a random sample",
@@ -28,7 +29,9 @@ COMMANDS = {
     "doctor": "check the installation and the launcher",
 }
 # What the other ranks import while rank 0 starts.
-_PRELOADS = dict.fromkeys(("simulate", "compare", "run", "answer", "resume"), ("autodal_mpi.learner.learner",)) | {
+_PRELOADS = dict.fromkeys(
+    ("simulate", "compare", "run", "label", "answer", "resume"), ("autodal_mpi.learner.learner",)
+) | {
     "export": ("autodal_mpi.commands.export",),
     "predict": ("autodal_mpi.commands.predict", "autodal_mpi.model.fitted"),
 }

@@ -2,8 +2,10 @@
 
 import dataclasses
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +16,13 @@ from autodal_mpi.commands.parsing import sampler_name
 from autodal_mpi.errors import InputError
 from autodal_mpi.job import Job
 from autodal_mpi.labels import queries_file
+from autodal_mpi.labels.audits import score_audits
 from autodal_mpi.labels.lines import Answers
 from autodal_mpi.report import wording
 from autodal_mpi.report.summary import best_answer, warnings_about
 from autodal_mpi.report.text import audit_lines
 from autodal_mpi.storage import runfile
-from autodal_mpi.storage.lease import Lease
+from autodal_mpi.storage.lease import Lease, holder
 from autodal_mpi.storage.plan import Plan
 from autodal_mpi.storage.pool import Pool
 from autodal_mpi.storage.run import Run
@@ -49,21 +52,41 @@ def begin(job: Job, asked: Start, steering: Steering) -> Standing:
 
 
 def resume(job: Job, steering: Steering, moved: Sequence[Any]) -> Standing:
+    with reopened(job, steering, moved) as campaign:
+        campaign.advance()
+    return _standing(job, campaign.run)
+
+
+@contextmanager
+def reopened(job: Job, steering: Steering, moved: Sequence[Any]) -> Iterator[Campaign]:
     with _lease(job) as lease:
-        run = _load(job, steering)
-        _reopen(job, lease, run, moved).advance()
-    return _standing(job, run)
+        yield _reopen(job, lease, _load(job, steering), moved)
 
 
 def answer(
-    job: Job, answers: Answers | None, record_only: bool, prefer: str | None, steering: Steering, moved: Sequence[Any]
+    job: Job,
+    answers: Answers | None,
+    record_only: bool,
+    prefer: str | None,
+    by: str | None,
+    steering: Steering,
+    moved: Sequence[Any],
 ) -> Standing:
-    with _lease(job) as lease:
-        run = _load(job, steering)
+    def take(run: Run, journalled: bool) -> list[str]:
         if Plan.of(run).simulated:
             raise InputError(f"{job.files.run} is a simulation, which answers from its own labels")
+        pool = partial(source.find_pool, job, run, moved)
+        return queries_file.take_answers(job.files, run, answers, pool, prefer, by, journalled)
+
+    # Only the owner of the run file can store a changed option.
+    if record_only and job.files.run.is_file() and holder(job.files.run) and steering.changes_nothing:
+        run = runfile.load(job.files.run)
+        job.say(*take(run, journalled=True), "a job is running, and learns from them at its next fit")
+        return standing_of(job, run)
+    with _lease(job) as lease:
+        run = _load(job, steering)
         audited = _audit_result(run)
-        lines = queries_file.take_answers(job.files, run, answers, lambda: source.find_pool(job, run, moved), prefer)
+        lines = take(run, journalled=False)
         runfile.save(lease, run)
         job.say(*lines)
         if _audit_result(run) != audited:
@@ -98,6 +121,8 @@ def _lease(job: Job) -> Lease:
 def _load(job: Job, steering: Steering) -> Run:
     run = runfile.load(job.files.run)
     starting.steer(job, run, steering)
+    if run.journalled:
+        score_audits(run)
     return run
 
 
@@ -144,9 +169,15 @@ def _standing(job: Job, run: Run) -> Standing:
         job.say(f"ready for the next round: {files.command('resume')}")
     else:
         job.say(
-            f"waiting for {len(waiting):,} labels. Open {files.page} in a browser, or fill in the label column of "
+            f"waiting for {len(waiting):,} labels. Give them live with `{files.command('label')}`, or open "
+            f"{files.page} in a browser, or fill in the label column of "
             f"{files.queries} and run: {files.command('answer')}"
         )
+    return standing_of(job, run)
+
+
+def standing_of(job: Job, run: Run) -> Standing:
+    files, status, waiting = job.files, run.status, run.waiting.id.tolist()
     error = float(run.rounds["error"][-1]) if "error" in run.rounds else None
     queries = files.queries if status == "waiting" else None
     return Standing(status, len(run.labels), len(run.rounds), waiting, queries, error, _audit_result(run))

@@ -21,6 +21,9 @@ HELP = {
     "per_class": "split the sample evenly over the predicted classes",
     "per_group": "split the sample evenly over the groups",
     "by": "also score the rows apart for each value of this column, such as a patient or a site",
+    "port": "the port to listen on (default: one of the run's own, or else any free one)",
+    "host": "the address to listen on (default 127.0.0.1, which only this computer reaches)",
+    "overlap": "with several people, the number of further answers for each row, on average (default 0.2)",
     # Asking
     "budget": "rows that the run may ask about, in all",
     "batch": "rows per round, or a range to choose in (default 100 for a person, else 1:30, or 1% to 5% of a budget "

@@ -38,6 +38,12 @@ class Steering:
     by_function: bool  # a Python function takes the place of the stored oracle
     classes: tuple[str, ...] | None
 
+    @property
+    def changes_nothing(self) -> bool:
+        return not self.by_function and all(
+            value is None for name, value in vars(self).items() if name != "by_function"
+        )
+
     def applied_to(self, plan: Plan) -> Plan:
         if self.by_function or self.oracle == SELF:
             plan = plan.without_oracle()

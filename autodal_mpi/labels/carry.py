@@ -7,13 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from autodal_mpi.errors import InputError
-from autodal_mpi.labels.answers import one_each, this_user
+from autodal_mpi.labels.answers import this_user
 from autodal_mpi.labels.audits import score_audits
 from autodal_mpi.labels.class_names import SKIP, refuse, resolve
 from autodal_mpi.labels.ids import IdIndex, find_rows, index_in
 from autodal_mpi.labels.lines import Line, read_sheet
 from autodal_mpi.labels.positions import check_positions
 from autodal_mpi.labels.recognition import Recogniser
+from autodal_mpi.labels.review import one_each
 from autodal_mpi.storage import hdf5, runfile
 from autodal_mpi.storage.pool import Pool
 from autodal_mpi.storage.run import Rows, Run
@@ -52,7 +53,7 @@ def carry_labels(run: Run, pool: Pool, path: str | Path) -> list[str]:
 
     carried, disputed = {}, []
     for (row, name), last in zip(answers.items(), run.history.find(list(answers)), strict=True):
-        if last < 0 or run.history.source[last] == "self" or run.history.action[last] == "fail":
+        if last < 0 or run.history.source[last] == "self" or run.history.action[last] in ("fail", "undo"):
             carried[row] = name
         elif (current := run.history.label[last]) != name:
             if run.history.source[last] == "given" and (row, current) in found.outdated:

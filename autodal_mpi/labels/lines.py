@@ -38,6 +38,7 @@ class Line(NamedTuple):
     predicted: bool = False  # the model's label in an export, which nobody has changed
     guess: str = ""
     added: Mapping[str, str] = {}  # by column
+    person: str = ""  # who answered, if the line says
     further: Mapping[str, str] = {}  # of a program's line
 
 
@@ -136,4 +137,15 @@ def _line(place: str, cells: dict[str, str], columns: SheetColumns) -> Line:
         id, exact = items[0], True
     from_a_run = bool(mark.pool or guess) or columns.hint(cells, "source") in _SOURCES
     predicted = columns.is_prediction(cells, mark)
-    return Line(place, id, cells["label"], mark, exact, from_a_run, predicted, guess, columns.added(cells))
+    return Line(
+        place,
+        id,
+        cells["label"],
+        mark,
+        exact,
+        from_a_run,
+        predicted,
+        guess,
+        columns.added(cells),
+        columns.hint(cells, "annotator"),
+    )

@@ -8,10 +8,12 @@ import numpy as np
 
 from autodal_mpi.labels.lines import Sheet
 from autodal_mpi.labels.marks import Mark
+from autodal_mpi.storage.answered import history_of
 from autodal_mpi.storage.columns import Table
 from autodal_mpi.storage.run import Run
 
 COMMAND = "command: "  # how a program's entries in /history/who begin
+_NO_ANSWER = ("fail", "undo")
 
 
 class Age(Enum):
@@ -28,18 +30,28 @@ def sheet_key(sheet: Sheet, mark: Mark) -> str:
 
 
 class Precedence:
-    """What the run has heard about the `rows` of a sheet."""
+    """What the run has heard about the `rows` of a sheet. A named `person`'s answers compete only with their own."""
 
-    def __init__(self, run: Run, sheet: Sheet, rows: Collection[int]) -> None:
-        self._history, self._readings, self._sheet = run.history, run.readings, sheet
-        self._events, self._read = _by_row(run.history, rows), _by_row(run.readings, rows)
+    def __init__(self, run: Run, sheet: Sheet, rows: Collection[int], person: str) -> None:
+        self._history, self._seen = history_of(run, person)
+        self._readings, self._sheet = run.readings[run.readings.who == person], sheet
+        self._events, self._read = _by_row(self._history, rows), _by_row(self._readings, rows)
+        # A file that was read under a person's name is no news without it.
+        named = run.readings[(run.readings.who != "") & np.isin(run.readings.row, list(rows)) & (not person)]
+        self._named = set(zip(named.row.tolist(), named.label, named.sheet, strict=True))
         self._repeated: dict[float, bool] = {}
 
     def current(self, row: int) -> str | None:
         """The run's answer, unless it is only a failure or the model's own."""
         events = self._events[row]
-        real = events and self._history.action[events[-1]] != "fail" and self._history.source[events[-1]] != "self"
+        real = (
+            events and self._history.action[events[-1]] not in _NO_ANSWER and self._history.source[events[-1]] != "self"
+        )
         return self._history.label[events[-1]] if real else None
+
+    def describe(self, row: int) -> str:
+        last = self._events[row][-1]
+        return f"{self._history.label[last] or 'skip'!r} in the run ({self._history.why[last]})"
 
     def labels_so_far(self, row: int) -> list[str]:
         return [*self._history.label[self._events[row]], *self._readings.label[self._read[row]]]
@@ -57,15 +69,17 @@ class Precedence:
         said = [readings.label[at] for at in own if readings.order[at] == mark.order]
         if any(readings.order[at] > mark.order for at in own) or said[-1:] == [label]:
             return Age.OLDER
-        if self.current(row) in (None, label) or events[-1] < mark.seen:
+        if (row, label, sheet_key(self._sheet, mark)) in self._named:
+            return Age.OLDER
+        if self.current(row) in (None, label) or self._seen[events[-1]] < mark.seen:
             return Age.NEWER
 
         same_file = history.why[events[-1]] == self._sheet.why
         repeated = Age.UNCLEAR if same_file else Age.OLDER  # an old copy of the file, or the file edited back?
-        earlier = [at for at in events if history.label[at] == label and history.action[at] != "fail"]
+        earlier = [at for at in events if history.label[at] == label and history.action[at] not in _NO_ANSWER]
         if not mark.pool:
             return repeated if any(self._repeats(history.time[at], answers) for at in earlier) else Age.NEWER
-        seen = max((at for at in events if at < mark.seen), default=0)
+        seen = max((at for at in events if self._seen[at] < mark.seen), default=0)
         if label in said or (not mark.page and any(at >= seen for at in earlier)):
             return repeated
         if self._read[row]:

@@ -3,25 +3,36 @@
 import glob
 import io
 import itertools
+from functools import partial
 from pathlib import Path
 
 from autodal_mpi.errors import InputError
-from autodal_mpi.labels.answers import PoolFinder, has_unrecorded, record_answers
+from autodal_mpi.labels.answers import has_unrecorded, record_answers
 from autodal_mpi.labels.class_names import skip_word
 from autodal_mpi.labels.files import RunFiles, write_text
 from autodal_mpi.labels.lines import Answers, sheet_of
 from autodal_mpi.labels.marks import POOL_COLUMN, Mark, id_suffix, line_marks
 from autodal_mpi.labels.numbers import shown_guesses
+from autodal_mpi.labels.review import PoolFinder
+from autodal_mpi.report.deck import deck_of, leading_columns
 from autodal_mpi.storage.csv_writing import Cells, write_csv
 from autodal_mpi.storage.pool import Pool
 from autodal_mpi.storage.run import Questions, Rows, Run
 
+_READABLE_NUMBERS = 32  # beside a text or a picture, more are its embedding
 
-def answer_sheet(run: Run, pool: Pool, rows: Rows, hints: dict[str, Cells]) -> list[tuple[str, Cells]]:
+
+def answer_sheet(
+    run: Run, pool: Pool, rows: Rows, hints: dict[str, Cells], for_person: bool = True
+) -> list[tuple[str, Cells]]:
     """Named columns that `answer` takes back once the labels are filled in."""
     blank, marks = [""] * len(rows), line_marks(run, rows.id.tolist())
     originals = pool.originals(rows.row)
     originals.pop(POOL_COLUMN, None)  # the data may itself have been made from a queries file
+    if for_person and (leading := leading_columns(pool, originals)):
+        numbers = {column.name for column in pool.schema.numbers}
+        left_out = numbers if len(numbers) > _READABLE_NUMBERS else ()
+        originals = {name: originals[name] for name in (*leading, *originals) if name not in left_out}
     return [("id", rows.id), ("label", blank), *hints.items(), *originals.items(), (POOL_COLUMN, marks)]
 
 
@@ -31,17 +42,18 @@ def csv_text(run: Run, pool: Pool, questions: Questions, guarded: bool) -> str:
     if "audit" not in questions.source:
         doubt = {"deviation": questions.confidence} if run.numeric else {"confidence": questions.confidence.round(3)}
         hints = {"guess": shown_guesses(run, questions), **doubt}
-    header, columns = zip(*answer_sheet(run, pool, questions, hints), strict=True)
+    header, columns = zip(*answer_sheet(run, pool, questions, hints, guarded), strict=True)
     text = io.StringIO(newline="")
     write_csv(text, header, [columns], guarded)
     return text.getvalue()
 
 
 def page_html(run: Run, pool: Pool, run_path: Path) -> str:
-    from autodal_mpi.report.labelling import Saving, labelling_page
+    from autodal_mpi.report.labelling import Saving, offline_page
 
-    mark, suffixes = Mark.of(run), list(map(id_suffix, run.waiting.id))
-    return labelling_page(run, pool, run_path, Saving(mark.run, POOL_COLUMN, str(mark), suffixes, skip_word(run)))
+    mark, waiting = Mark.of(run), run.waiting
+    saving = Saving(mark.run, POOL_COLUMN, str(mark), list(map(id_suffix, waiting.id)))
+    return offline_page(run, run_path, deck_of(run, pool, waiting, shown_guesses(run, waiting)), saving, skip_word(run))
 
 
 def write(files: RunFiles, run: Run, pool: Pool) -> None:
@@ -61,15 +73,28 @@ def write(files: RunFiles, run: Run, pool: Pool) -> None:
 
 
 def take_answers(
-    files: RunFiles, run: Run, answers: Answers | None, find_pool: PoolFinder, prefer: str | None = None
+    files: RunFiles,
+    run: Run,
+    answers: Answers | None,
+    find_pool: PoolFinder,
+    prefer: str | None = None,
+    by: str | None = None,
+    journalled: bool = False,
 ) -> list[str]:
-    """Record `answers`, or else what the queries file and the page's saves beside it hold. Returns what to say."""
+    """Record `answers`, or else what the queries file and the page's saves beside it hold. Returns what to say.
+
+    `journalled`: another job owns the run file.
+    """
+    record = partial(
+        record_answers, find_pool=find_pool, prefer=prefer, by=by, journal_of=files.run if journalled else None
+    )
     if answers is not None:
-        receipt = record_answers(run, answers, find_pool, prefer)
+        receipt = record(run, answers)
         return [str(receipt), *receipt.notes]
     lines = []
-    for path in filter(Path.exists, [*_saves(files, f"*.{Mark.of(run).run}.*"), files.queries]):
-        receipt = record_answers(run, path, find_pool, prefer)
+    saves = [] if by else _saves(files, f"*.{Mark.of(run).run}.*")  # these may be anyone's
+    for path in filter(Path.exists, [*saves, files.queries]):
+        receipt = record(run, path)
         if receipt.labelled or receipt.corrected or receipt.skipped or (receipt.notes and path == files.queries):
             lines += [f"{path}: {receipt}", *receipt.notes]
     return lines or ["there are no new answers"]

@@ -8,7 +8,7 @@ from autodal_mpi.storage.class_names import known_classes
 from autodal_mpi.storage.run import Run
 from autodal_mpi.storage.spellings import is_rounding
 
-HINTS = (POOL_COLUMN, "guess", "confidence", "source", "recorded", "suggested", "doubt", "unreached")
+HINTS = (POOL_COLUMN, "guess", "confidence", "source", "recorded", "suggested", "doubt", "unreached", "annotator")
 _OF_NUMBERS = ("deviation", "low", "high", "above", "failing")
 _RENAMED = "_data"  # ends a column's name that repeats an earlier one, in any letter case
 
@@ -20,11 +20,14 @@ class SheetColumns:
         data = {name_key(column["name"]) for column in run.data.schema.get("columns", ())}
         exported = "unreached" in names or ("source" in names and "high" in names and "high" not in data)
         # In a file that lacks one of autodal's columns, as an audit does, the data's own may have its name.
-        self._hints = [name for name in HINTS if name not in data or name + _RENAMED in names or exported]
+        self._hints = [
+            name for name in HINTS if name not in data or name + _RENAMED in names or (exported and name != "annotator")
+        ]
         self.classes = {
             name: first[2:] for name, first in first_names.items() if name.startswith("p_") and "source" in names
         }
         made = data | set(map(name_key, ("id", "label", *HINTS, *_OF_NUMBERS, *self.classes)))
+        made |= {name_key(name) for name in names if name.startswith("by ") and "recorded" in names}  # of disputes
         self._added = [name for name in names if made.isdisjoint(map(name_key, (name, first_names[name])))]
         self.classes = {name: own for name, own in self.classes.items() if name_key(name) not in data}
         given = (

@@ -23,10 +23,11 @@ def asset(name: str) -> Markup:
     return Markup((Path(__file__).parent / "assets" / name).read_text(encoding="utf-8"))
 
 
-def document(title: str, style: str, *body: Markup | None, script: str = "") -> str:
-    """A whole page. Its policy lets the browser fetch nothing, and run no script but this one."""
+def document(title: str, style: str, *body: Markup | None, script: str = "", connects: bool = False) -> str:
+    """A whole page. Its policy lets it run no script but this one, and call only its own server, if it `connects`."""
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     policy = f"default-src 'none'; style-src 'unsafe-inline'; img-src data:; script-src 'sha256-{digest}'"
+    policy += "; connect-src 'self'" * connects
     head = Markup(
         f'<meta charset="utf-8"><meta http-equiv="Content-Security-Policy" content="{policy}">'
         '<meta name="viewport" content="width=device-width, initial-scale=1"><link rel="icon" href="data:,">'

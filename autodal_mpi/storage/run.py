@@ -76,7 +76,7 @@ class Questions(Rows):
 class History(Table):
     """Every answer that changed something, in the order received. It only ever grows."""
 
-    action: np.ndarray = column(str)  # label, correct, skip or fail
+    action: np.ndarray = column(str)  # label, correct, skip, fail or undo
     label: np.ndarray = column(str)  # the class name or the number; "" for skip and fail
     round: np.ndarray = column(np.int32)
     source: np.ndarray = column(str)
@@ -86,12 +86,25 @@ class History(Table):
 
 
 @dataclass
+class Votes(Table):
+    """Every answer about a row that a named person has answered. The row's label is weighed from them."""
+
+    action: np.ndarray = column(str)  # label, skip, undo or settle
+    label: np.ndarray = column(str)
+    who: np.ndarray = column(str)  # "" if nobody was named
+    time: np.ndarray = column(np.float64)
+    why: np.ndarray = column(str)
+    seen: np.ndarray = column(np.int64)  # the history's length before it
+
+
+@dataclass
 class Readings(Table):
     """Every answer read from a person, also one that changed nothing. They tell a newer answer from an older."""
 
     label: np.ndarray = column(str)  # "" for a skip, or for an answer undone on the page
     sheet: np.ndarray = column(str)  # the queries file or the browser that it came from, if that is known
     order: np.ndarray = column(np.int64)  # among a browser's answers; else 0
+    who: np.ndarray = column(str)  # "" if nobody was named
 
 
 @dataclass
@@ -195,6 +208,8 @@ class Run:
     labels: Labels = field(default_factory=Labels.of)  # the current ones, in the order first labelled
     history: History = field(default_factory=History.of)
     readings: Readings = field(default_factory=Readings.of)
+    votes: Votes = field(default_factory=Votes.of)
+    journalled: list[str] = field(default_factory=list)  # the journal's entries that the run already holds
     outputs: Outputs = field(default_factory=Outputs.of)
     pending: Questions = field(default_factory=Questions.of)  # the last batch, answered rows included
     unlabelled: Questions = field(default_factory=Questions.of)  # from before it: unanswered, skipped or failed
@@ -218,7 +233,7 @@ class Run:
     def waiting(self) -> Questions:
         """The rows of the last batch that have no answer yet."""
         last = self.history.find(self.pending.row)
-        answered = last >= 0
+        answered = ~self.is_open(self.pending.row)
         # An audit may ask about a row that the model labelled itself.
         own = self.history.source[last[answered]] == "self"
         answered[answered] = ~own | (self.pending.source[answered] == "self")
@@ -227,13 +242,21 @@ class Run:
     @property
     def excluded(self) -> np.ndarray:
         """Skipped and failed rows, which are never asked about again."""
-        return np.setdiff1d(self.history.row, self.labels.row)
+        rows = np.setdiff1d(self.history.row, self.labels.row)
+        return rows[~self.is_open(rows)]
+
+    @property
+    def known_rows(self) -> Rows:
+        """Every row that the run has asked about or holds a label for, once each, the pending batch first."""
+        others = self.labels[self.pending.find(self.labels.row) < 0]
+        return Rows.of(**vars(self.pending)) + Rows.of(**vars(self.unlabelled)) + Rows.of(**vars(others))
 
     @property
     def spent(self) -> int:
         """Rows that count against the budget: asked about in a round, then answered, skipped or failed."""
-        sources = self.history.source[np.unique(self.history.row, return_index=True)[1]]
-        return int(np.count_nonzero((sources == "oracle") | (sources == "self")))
+        first = self.history[np.unique(self.history.row, return_index=True)[1]]
+        asked = first.row[(first.source == "oracle") | (first.source == "self")]
+        return int(np.count_nonzero(~self.is_open(asked)))
 
     @property
     def fit_is_current(self) -> bool:
@@ -251,6 +274,13 @@ class Run:
     @property
     def class_counts(self) -> np.ndarray:
         return np.bincount(self.labels.class_, minlength=len(self.classes))[: len(self.classes)]
+
+    def is_open(self, rows: Any) -> np.ndarray:
+        """Whether each row has never been answered, or its answer was taken back."""
+        last = self.history.find(rows)
+        is_open: np.ndarray = last < 0
+        is_open[~is_open] = self.history.action[last[~is_open]] == "undo"
+        return is_open
 
     def names(self, classes: Any) -> np.ndarray:
         """The names of class indices, "" for -1; or, where outcomes are numbers, the text of values."""
@@ -273,7 +303,9 @@ class Run:
         self.unlabelled = earlier[(self.labels.find(earlier.row) < 0) & (questions.find(earlier.row) < 0)]
         self.pending = questions
 
-    def record(self, rows: Rows, names: Sequence[str] | np.ndarray, who: str, why: str, blank: str = "skip") -> History:
+    def record(
+        self, rows: Rows, names: Sequence[str] | np.ndarray, who: str, why: str, blank: str = "skip", when: float = 0
+    ) -> History:
         """Take one checked answer for each of distinct `rows`, and return the entries that this adds to the history.
 
         A name is a class, new or not, or a number; "" records the action `blank` and withdraws the row's label.
@@ -286,7 +318,11 @@ class Run:
         before = self.history[last[seen]]
         confirmed = (before.source == "self") & (rows.source[seen] != "self")
         changed = ~seen
-        changed[seen] = (before.label != answers[seen]) | confirmed | ((before.action == "fail") & (blank != "fail"))
+        changed[seen] = (
+            (before.label != answers[seen])
+            | confirmed
+            | ((before.label == "") & (before.action != blank) & (blank != "fail" or before.action == "undo"))
+        )
         if not changed.all():
             rows, answers, slot, action = rows[changed], answers[changed], slot[changed], action[changed]
 
@@ -301,7 +337,7 @@ class Run:
         set_aside = Questions.of(**vars(rows[(classes < 0) & (self.pending.find(rows.row) < 0)]))
         self.unlabelled = self.unlabelled[rows.find(self.unlabelled.row) < 0] + set_aside
 
-        events = History.of(**vars(rows), action=action, label=answers, time=time.time(), who=who, why=why)
+        events = History.of(**vars(rows), action=action, label=answers, time=when or time.time(), who=who, why=why)
         self.history += events
         return events
 

@@ -19,7 +19,7 @@ import numpy as np
 from autodal_mpi import __version__
 from autodal_mpi.errors import AutodalError, InputError
 from autodal_mpi.settings import Settings
-from autodal_mpi.storage import hdf5, stored_predictions
+from autodal_mpi.storage import hdf5, journal, stored_predictions
 from autodal_mpi.storage.atomic import replacing, write_failure
 from autodal_mpi.storage.columns import Records, from_fields
 from autodal_mpi.storage.lease import Lease
@@ -41,6 +41,7 @@ from autodal_mpi.storage.run import (
     Readings,
     Rows,
     Run,
+    Votes,
 )
 from autodal_mpi.storage.sorting import Stored
 
@@ -51,6 +52,7 @@ _TABLES: dict[str, Any] = {
     "labels": Labels,
     "history": History,
     "readings": Readings,
+    "votes": Votes,
     "outputs": Outputs,
     "pending": Questions,
     "unlabelled": Questions,
@@ -59,7 +61,7 @@ _TABLES: dict[str, Any] = {
 }
 _FEATURES = {name: f"{name}/features" for name, table in _TABLES.items() if issubclass(table, Rows)}
 _ARRAYS = ("truth", "evidence", "model")
-_PLAIN = ("options", "versions", "created", "finished", "classes_fixed")
+_PLAIN = ("options", "versions", "created", "finished", "classes_fixed", "journalled")
 # By whether outcomes are numbers.
 _ONLY_FOR = {False: ("labels/class", "overview/class"), True: ("labels/value", "overview/value", "overview/deviation")}
 
@@ -94,7 +96,8 @@ class Reader:
             for table, name in _FEATURES.items():
                 if rows := getattr(run, table):
                     rows.feature_source[:] = FeatureCopy(rows.row, self._checked_features(name))
-            return run
+        journal.catch_up(self.path, run)
+        return run
 
     def lend_features(self, run: Run) -> None:
         """Make the long tables of `run`, which was just saved here, read their features from this file."""
@@ -197,6 +200,8 @@ def set_aside(lease: Lease) -> Path:
     free = next(name for name in names if not os.path.lexists(name))
     lease.check()
     try:
+        if journal.folder_of(path).exists():
+            journal.folder_of(path).rename(journal.folder_of(free))
         path.rename(free)
     except OSError as error:
         raise write_failure(free, error) from error
@@ -217,6 +222,7 @@ def _write(lease: Lease, run: Run, blocks: Iterable[Predictions | Estimates], pr
                 checksums[name] = _write_features(file, name, getattr(run, table), run.data.columns)
         hdf5.write_arrays(file, {"checksums": _json(checksums)})
     run.predicted = predicted
+    journal.forget(lease.path, run)
     if max(len(getattr(run, table)) for table in _FEATURES) * run.data.columns > FEATURE_CELLS:
         with Reader(lease.path) as stored:
             stored.lend_features(run)

@@ -13,11 +13,11 @@ function isSlip(name, other) {
 }
 
 // Gives { name } for a class, known or new; with `like` if it may be that class instead; or { problem }.
-function readName(typed, classes, { closed, missing, saving }) {
+function readName(typed, classes, { closed, missing, skip }) {
   if (classes.includes(typed)) return { name: typed };
   const folded = foldedName(typed);
   const same = classes.filter((other) => foldedName(other) === folded || numberOf(other) === numberOf(typed));
-  if (!same.length && ["skip", saving.skip].includes(folded)) return { name: saving.skip };
+  if (!same.length && ["skip", skip].includes(folded)) return { name: skip };
   if (!same.length && new RegExp(`^(?:${missing})$`).test(typed)) {
     return { problem: `“${typed}” would be read as no answer. Skip the row, or leave it for later.` };
   }
@@ -27,4 +27,11 @@ function readName(typed, classes, { closed, missing, saving }) {
   const mayDiffer = /^[^\p{L}\d]*\p{L}[^\p{L}\d]*$|^((\p{L})\2)+$/u.test(folded);
   const moreZeros = /[.,]\d*0$/.test(typed) && /[.,]/.test(same[0]);
   return mayDiffer || moreZeros ? { name: typed, like: same[0] } : { name: same[0] };
+}
+
+function readNumber(typed, { skip }) {
+  if (typed.toLowerCase() === "skip") return { name: skip };
+  if (/^[-+]?[1-9]\d{0,2},\d{3}$/.test(typed)) return { problem: `Write “${typed}” with a point, or with no separator.` };
+  const number = /^[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?$/i.test(typed) ? Number(typed.replace(",", ".")) : NaN;
+  return Number.isFinite(number) ? { name: String(number) } : { problem: `“${typed}” is no number. Write it with no unit.` };
 }
