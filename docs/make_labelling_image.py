@@ -58,6 +58,7 @@ def main(data: str, count: int) -> None:
                 timings = page.evaluate("timings")
             finally:
                 server.send_signal(signal.SIGINT)
+                server.communicate()
         for name in ("shown", "saved"):
             print(f"{name}, ms, median and 95%:", np.percentile([each.get(name, np.inf) for each in timings], [50, 95]))
         print("a fit, seconds, median and 95%:", np.percentile(runfile.load(run).rounds["seconds"][1:], [50, 95]))
