@@ -27,14 +27,10 @@ def drift_figures(run: Run, sample: np.ndarray) -> dict[str, float]:
     half = np.searchsorted(counts, count / 2 * SPACING**0.5, "right") - 1
     figures = {}
     if start >= 0:
-        figures["drift"] = (
-            _distance(earlier[start], now) / np.std(now) if run.numeric else _by_class(earlier[start], now)
-        )
-    if half >= 0 and counts[half] >= count / 4:
-        doublings = np.log2(count / counts[half])
-        figures["changed"] = (
-            _distance(earlier[half], now) if run.numeric else np.mean(earlier[half] != now)
-        ) / doublings**0.5
+        figures["drift"] = (_by_spread if run.numeric else _by_class)(earlier[start], now)
+    if half >= 0 and counts[half] >= count / 4 and not run.numeric:
+        # Over a stretch that is not quite one doubling, changes add up like a random walk.
+        figures["changed"] = np.mean(earlier[half] != now) / np.log2(count / counts[half]) ** 0.5
     if not len(counts) or count >= SPACING * counts[-1]:
         counts, earlier = np.append(counts, count), np.vstack([earlier, now])
     needed = slice(max(min(start, half), 0), None)
@@ -42,8 +38,9 @@ def drift_figures(run: Run, sample: np.ndarray) -> dict[str, float]:
     return {name: float(value) for name, value in figures.items()}
 
 
-def _distance(before: np.ndarray, after: np.ndarray) -> float:
-    return float(np.sqrt(np.mean((after - before) ** 2)))
+def _by_spread(before: np.ndarray, after: np.ndarray) -> float:
+    """Estimates that are all alike have learnt nothing yet, so their stillness does not count."""
+    return float(np.sqrt(np.mean((after - before) ** 2) / np.var(after))) if np.ptp(after) > 0 else np.nan
 
 
 def _by_class(before: np.ndarray, after: np.ndarray) -> float:

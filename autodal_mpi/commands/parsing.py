@@ -143,6 +143,8 @@ class Arguments:
         given["level"] = self._parsed("level", float)
         if not math.isfinite(given["level"] or 0):
             raise InputError("--level must be a finite number")
+        if given.get("task") == "number" and given.get("metric") == "balanced":
+            raise InputError("--metric balanced weighs classes, so it does not go with --task number")
         given["find"] = self._parsed("find", lambda name: str(name).strip())
         given["evaluations"] = self._parsed("evaluations", _evaluations)
         given["overrides"] = {name: range_text(value) for name, value in given.get("overrides", {}).items()}

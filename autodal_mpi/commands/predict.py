@@ -17,7 +17,6 @@ from autodal_mpi.errors import InputError
 from autodal_mpi.job import Job
 from autodal_mpi.parallel.team import Team
 from autodal_mpi.progress import Progress
-from autodal_mpi.report.summary import class_warnings
 from autodal_mpi.storage import runfile
 from autodal_mpi.storage.model_file import SavedModel, is_model_file, read_model
 from autodal_mpi.storage.options import DataOptions
@@ -33,10 +32,6 @@ class OpenModel:
     saved: SavedModel
     fitted: "FittedModel"
     origins: list[Any]  # the files behind it, which no output may replace
-
-    @property
-    def warnings(self) -> list[str]:
-        return class_warnings(self.saved.labelled_classes)
 
     def rows(self, sources: list[Any], reading: DataOptions, labelled: bool = False) -> Iterator["NewRows"]:
         from autodal_mpi.ingest.new_rows import encode_rows
@@ -81,7 +76,7 @@ def open_model(job: Job, moved: list[Any]) -> OpenModel:
     path, origins = job.files.run, [job.files.run.absolute(), *moved]
     if is_model_file(path):
         saved = read_model(path)
-        job.say(*class_warnings(saved.labelled_classes))
+        job.say(*saved.warnings)
     else:
         run = runfile.load(path)
         saved = model_of(job, run, moved)

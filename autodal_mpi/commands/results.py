@@ -46,4 +46,4 @@ def model_of(job: Job, run: Run, moved: list[Any]) -> SavedModel:
     need_labels(job, run)
     if not (run.model and is_up_to_date(run)):
         run.model = refitted(job, run, find_pool(job, run, moved), everywhere=False).arrays()
-    return SavedModel.of(run)
+    return SavedModel.of(run, warnings_about(run))

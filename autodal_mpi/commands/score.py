@@ -13,7 +13,7 @@ from autodal_mpi.storage.text import listed
 
 def score(job: Job, sources: list[Any], reading: DataOptions, by: str | None, moved: list[Any]) -> ScoreSheet:
     model, reading = open_model(job, moved), dataclasses.replace(reading, keep=(by,) if by else ())
-    classes, warnings, settings = model.saved.classes, list(model.warnings), model.saved.settings
+    classes, warnings, settings = model.saved.classes, list(model.saved.warnings), model.saved.settings
     scorer: Any = NumberScorer(settings.level) if model.saved.numeric else ClassScorer(classes)
     for new in model.rows(sources, reading, labelled=True):
         truth = new.outcomes if model.saved.numeric else new.labels

@@ -55,6 +55,7 @@ class Chart:
         """`shares` names the axes, "x" or "y", that show percentages."""
         self._x_ticks, self._y_ticks, self._title = x_ticks, y_ticks, f"{y_title} against {x_title}"
         bottom = HEIGHT - BOTTOM
+        (x_origin, x_title), (y_origin, y_title) = _counted_from(x_ticks, x_title), _counted_from(y_ticks, y_title)
         self._parts = [
             tag("text", x_title, x=(LEFT + WIDTH - RIGHT) / 2, y=HEIGHT - 5, text_anchor="middle"),
             tag("text", y_title, x=0, y=15),
@@ -62,10 +63,14 @@ class Chart:
         labelled = x_ticks[:: 1 if len(x_ticks) <= MOST_X_LABELS else 2]
         for tick, x in zip(labelled, self._x(labelled).round(1), strict=True):
             self._parts.append(tag("path", d=f"M{x} {bottom}v4", class_="grid"))
-            self._parts.append(tag("text", _number(tick, "x" in shares), x=x, y=bottom + 24, text_anchor="middle"))
+            self._parts.append(
+                tag("text", _number(tick - x_origin, "x" in shares), x=x, y=bottom + 24, text_anchor="middle")
+            )
         for tick, y in zip(y_ticks, self._y(y_ticks).round(1), strict=True):
             self._parts.append(tag("path", d=f"M{LEFT} {y}H{WIDTH - RIGHT}", class_="grid"))
-            self._parts.append(tag("text", _number(tick, "y" in shares), x=LEFT - 6, y=y, dy=4, text_anchor="end"))
+            self._parts.append(
+                tag("text", _number(tick - y_origin, "y" in shares), x=LEFT - 6, y=y, dy=4, text_anchor="end")
+            )
 
     def line(self, x: np.ndarray, y: np.ndarray, stroke: str) -> None:
         points = _pixels(self._x(x), self._y(y), 1)
@@ -102,6 +107,13 @@ class Chart:
     def _y(self, values: np.ndarray) -> np.ndarray:
         finite = np.where(np.isfinite(values), values, np.nan)
         return np.interp(finite, self._y_ticks[[0, -1]], [HEIGHT - BOTTOM, TOP])
+
+
+def _counted_from(marks: np.ndarray, title: str) -> tuple[float, str]:
+    """An origin for an axis whose ticks would differ only in their last digits, and a title that names it."""
+    if abs(marks[0]) < 1000 * (marks[-1] - marks[0]):
+        return 0, title
+    return marks[0], f"{title}, counted from {marks[0]:.12g}"
 
 
 def _number(tick: float, share: bool) -> str:

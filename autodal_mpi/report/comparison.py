@@ -77,7 +77,9 @@ def _endings(heading: str, curves: list[Curves], is_share: bool) -> Markup:
 
     def spread(samples: np.ndarray) -> str:
         mean, margin = map(float, mean_and_margin(samples))
-        return shown(mean) + (f" ± {shown(margin)}" if np.isfinite(margin) else "")
+        return (shown(mean) if is_share else wording.resolved(mean, margin)) + (
+            f" ± {shown(margin)}" if np.isfinite(margin) else ""
+        )
 
     first = curves[0].by_seed[:, -1]
     lines = [

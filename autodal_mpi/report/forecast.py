@@ -12,7 +12,7 @@ GAIN, LOW, HIGH = 0.3, 0.1, 0.75
 
 def forecast(run: Run) -> dict[str, Any] | None:
     """None where the run has no earlier predictions to go by, or another goal than a low error."""
-    if "changed" not in run.rounds or run.numeric or run.settings.find or np.count_nonzero(run.class_counts) < 2:
+    if "changed" not in run.rounds or run.settings.find or np.count_nonzero(run.class_counts) < 2:
         return None
     labels, changed = int(run.rounds["labels"][-1]), float(run.rounds["changed"][-1])
     if np.isnan(changed) or 2 * labels > run.data.rows:

@@ -68,13 +68,17 @@ def maps(run: Run) -> list[Markup]:
         ("value", "estimate", points.value),
         ("doubt", "standard deviation", points.deviation),
     ):
+        if np.isnan(values).any():
+            continue
         edges = np.unique(np.quantile(values, np.linspace(0, 1, len(SHADES) + 1)))
         shade = np.searchsorted(edges[1:-1], values)
         used = np.unique(shade).tolist()
         cloud = [dots(x[shade == at], y[shade == at], stroke=SHADES[at], class_="cloud") for at in used]
         rings = dots(x[asked], y[asked], stroke="var(--ink)", stroke_width=3)
         picture = tag("svg", *cloud, rings, viewBox=f"0 0 {WIDTH} {HEIGHT}", role="img", aria_label=f"Map of {title}")
-        entries = [name(f"up to {wording.value(float(values[shade == at].max()))}", SHADES[at]) for at in used]
+        entries = [
+            name(f"up to {wording.resolved(values[shade == at].max(), np.ptp(values))}", SHADES[at]) for at in used
+        ]
         note = f"A sample of the pool, by each row's {meaning}."
         cards.append(card(f"Map of {title}", note, picture, legend([name("answered", "var(--ink)"), *entries])))
     return cards

@@ -8,7 +8,7 @@ from autodal_mpi.errors import InputError
 from autodal_mpi.report.scores import NO_LABELS, ScoreSheet, table_lines
 from autodal_mpi.report.summary import in_reading_order
 from autodal_mpi.report.text import sections_text
-from autodal_mpi.report.wording import count, percent, value
+from autodal_mpi.report.wording import count, percent, resolved, value
 from autodal_mpi.storage.run import Estimates
 
 
@@ -68,7 +68,7 @@ def number_score_text(score: ScoreSheet) -> str:
             "Error": [
                 f"{value(score['rmse'])} root mean square, {value(score['mae'])} mean absolute",
                 f"{value(score['bias'])} bias, the mean of estimate less outcome",
-                f"{value(baseline['rmse'])} from always naming the mean, {value(baseline['value'])}",
+                f"{value(baseline['rmse'])} from naming the mean, {resolved(baseline['value'], baseline['rmse'])}",
             ],
             "Trust": [f"{percent(score['covered'])} of the rows lie within their 90% intervals"],
             "Level": [] if side is None else [f"{percent(side)} of the rows are on the wrong side"],

@@ -23,6 +23,7 @@ Summary = dict[str, Any]
 
 SOURCES = {"given": "given", "oracle": "answered", "audit": "from audits", "self": "the model's own"}
 RECENT_ROUNDS = 5
+FEWEST_NUMBERS = 4  # from which the learner gives intervals
 DOUBTED = 0.5  # a label is listed once the model, without it, gives the other classes more than this
 IMPORTANCE_EVALUATIONS = 20_000  # the latest ones; more would change nothing but the time taken
 
@@ -81,7 +82,7 @@ def _model_summary(model: SavedModel, path: str | Path) -> Summary:
     summary = {
         "file": str(path),
         "state": "model",
-        "warnings": class_warnings(model.labelled_classes),
+        "warnings": model.warnings,
         "columns": [column.name for column in model.schema.columns if column.kind not in (KEPT, UNUSED)],
         "settings": dataclasses.asdict(model.settings),
         "labels": sum(model.labels),
@@ -93,16 +94,14 @@ def _model_summary(model: SavedModel, path: str | Path) -> Summary:
 
 def warnings_about(run: Run) -> list[str]:
     """What whoever uses the run's predictions has to know."""
-    return class_warnings(run.names(np.flatnonzero(run.class_counts)).tolist())
-
-
-def class_warnings(labelled_classes: list[str]) -> list[str]:
-    if len(labelled_classes) != 1:
-        return []
-    return [
-        f"only one class is known, {labelled_classes[0]!r}, so every row is predicted to be that. "
-        "The predictions tell nothing until a row of another class is labelled."
-    ]
+    if run.numeric and len(run.labels) and (len(run.labels) < FEWEST_NUMBERS or not np.ptp(run.labels.value)):
+        return ["the answers are too few or all alike, so the estimates tell nothing yet and have no intervals."]
+    if np.count_nonzero(run.class_counts) == 1:
+        return [
+            f"only one class is known, {run.classes[run.class_counts.argmax()]!r}, so every row is predicted to be "
+            "that. The predictions tell nothing until a row of another class is labelled."
+        ]
+    return []
 
 
 def in_reading_order(names: Iterable[str]) -> list[str]:

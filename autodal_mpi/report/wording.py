@@ -32,6 +32,12 @@ def value(setting: object) -> str:
     return f"{setting:.4g}" if isinstance(setting, float) else str(setting)
 
 
+def resolved(number: float, step: float) -> str:
+    """With enough digits to tell it from a number that is `step` away."""
+    extra = math.log10(abs(number) / step) if number and step > 0 else 0
+    return f"{number:.{min(4 + max(int(extra), 0), 17)}g}"
+
+
 def duration(seconds: float) -> str:
     if seconds < 100:
         return f"{seconds:.{2 if seconds < 10 else 1}f} s"
@@ -159,7 +165,7 @@ def best(summary: Summary) -> list[str]:
 
 def movement(summary: Summary) -> str:
     """What `moved` is a share of."""
-    return "of their spread is how far the estimates moved" if is_numeric(summary) else "of predictions changed"
+    return "change in the estimates (against their spread)" if is_numeric(summary) else "of predictions changed"
 
 
 def weakest(found: dict[str, Any]) -> str:
@@ -175,7 +181,8 @@ def finding(summary: Summary) -> list[str]:
         return []
     text = f"{count(found['found'], 'row')} of {found['class']!r} found, with {summary['spent']:,} asked about"
     if found["most_unfound"] and not found["drawn"]:
-        return [text, "only random draws can tell how many remain; --recall 0.95 makes them once the finds dry up"]
+        drawer = "the run" if summary["options"].get("recall") else "--recall 0.95"
+        return [text, f"only random draws can tell how many remain; {drawer} makes them once the finds dry up"]
     recall = f"{math.floor(1000 * found['least_recall']) / 10:g}%"
     return [text, f"with 95% confidence at most {found['most_unfound']:,} remain, a recall of at least {recall}"]
 
@@ -200,4 +207,6 @@ def tested(summary: Summary) -> list[str]:
 
 
 def suggestion(summary: Summary, doubt: dict[str, Any]) -> str:
-    return value(float(doubt["suggested"])) if is_numeric(summary) else doubt["suggested"]
+    if not is_numeric(summary):
+        return doubt["suggested"]
+    return resolved(float(doubt["suggested"]), abs(float(doubt["suggested"]) - float(doubt["label"])))

@@ -30,10 +30,11 @@ class SavedModel:
     schema: Schema
     settings: Settings
     best: dict[str, Cell]  # the hyperparameters
+    warnings: list[str]  # for whoever uses it
     arrays: dict[str, np.ndarray]
 
     @classmethod
-    def of(cls, run: Run) -> "SavedModel":
+    def of(cls, run: Run, warnings: list[str]) -> "SavedModel":
         """The run's model, without the import's notes, which quote cells and name files."""
         assert run.fit and run.model
         schema = Schema.from_json(run.data.schema)
@@ -41,15 +42,11 @@ class SavedModel:
             schema, notes=[], columns=[dataclasses.replace(c, note="") for c in schema.columns]
         )
         labels = [len(run.labels)] if run.numeric else run.class_counts.tolist()
-        return cls(run.classes, labels, schema, run.settings, run.fit.best, run.model)
+        return cls(run.classes, labels, schema, run.settings, run.fit.best, warnings, run.model)
 
     @property
     def numeric(self) -> bool:
         return self.settings.task == "number"
-
-    @property
-    def labelled_classes(self) -> list[str]:
-        return [name for at, name in enumerate(self.classes) if self.labels[at]]
 
 
 def is_model_file(path: Path) -> bool:
@@ -60,7 +57,10 @@ def is_model_file(path: Path) -> bool:
 
 def write_model(path: Path, model: SavedModel) -> None:
     header = {"labels": model.labels, "schema": model.schema.to_json(), "settings": vars(model.settings)}
-    arrays = {"classes": np.array(model.classes, object), "header": _json(header | {"best": model.best})}
+    arrays = {
+        "classes": np.array(model.classes, object),
+        "header": _json(header | {"best": model.best, "warnings": model.warnings}),
+    }
     with hdf5.creating(path) as file:
         file.attrs.update(format=np.bytes_(FORMAT), format_version=FORMAT_VERSION, autodal=np.bytes_(__version__))
         checksums = hdf5.write_arrays(file, arrays | {f"model/{name}": each for name, each in model.arrays.items()})
@@ -79,7 +79,15 @@ def read_model(path: Path) -> SavedModel:
             arrays = {name: hdf5.read_array(file, name, checksum) for name, checksum in checksums.items()}
         header, classes = json.loads(arrays["header"].item()), arrays["classes"].tolist()
         schema, settings = Schema.from_json(header["schema"]), from_fields(Settings, header["settings"])
-        return SavedModel(classes, header["labels"], schema, settings, header["best"], Records(arrays).group("model"))
+        return SavedModel(
+            classes,
+            header["labels"],
+            schema,
+            settings,
+            header["best"],
+            header["warnings"],
+            Records(arrays).group("model"),
+        )
     except _DAMAGE as error:
         raise InputError(f"the model file {path} is damaged; copy or export it again: {error}") from error
 

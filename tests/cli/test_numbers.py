@@ -88,6 +88,7 @@ def test_a_programs_further_columns_and_failures_are_exported(autodal, files):
         ({"task": "number", "find": "a"}, "does not go with --task number"),
         ({"task": "classes", "maximise": True}, "does not go with --task classes"),
         ({"task": "number", "classes": "1,2"}, "--classes"),
+        ({"task": "number", "metric": "balanced"}, "--metric"),
         ({"level": float("nan")}, "finite"),
         ({"task": "numbers"}, "task must be"),
     ],
@@ -102,3 +103,11 @@ def test_a_pool_of_numbers_needs_the_task_again():
     api.import_data((X, outcome(X)), "pool.h5", task="number")
     with pytest.raises(InputError, match="imported with --task number"):
         api.run("pool.h5", "run.h5")
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_answers_that_are_all_alike_are_warned_of_and_do_not_settle():
+    assert api.simulate((X, np.full(300, 2.5)), "run.h5", budget=60, task="number", settle=0.1, **QUICK).labels == 60
+    api.export("run.h5", "model.h5", what="model")
+    api.report("run.h5", "report.html")
+    assert "all alike" in api.inspect("model.h5")["warnings"][0] and "up to nan" not in Path("report.html").read_text()

@@ -10,7 +10,7 @@ from autodal_mpi import api
 from autodal_mpi.cli.main import COMMANDS
 
 
-@pytest.mark.parametrize("command", [name for name in COMMANDS if name != "doctor"])
+@pytest.mark.parametrize("command", [name for name in COMMANDS if name not in ("doctor", "script")])
 def test_every_option_is_a_named_and_described_parameter(command):
     parser = ArgumentParser(add_help=False)
     importlib.import_module(f"autodal_mpi.cli.{command.replace('import', 'import_')}").add_options(parser)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from matplotlib.image import imread
 
-from autodal_mpi.report.charts import ticks
+from autodal_mpi.report.charts import Chart, ticks
 from autodal_mpi.report.page import report_page
 from autodal_mpi.storage.options import DataOptions
 from autodal_mpi.storage.run import Audit, Labels
@@ -178,3 +178,8 @@ def test_a_doubted_signal_or_image_is_drawn(invent, report, visit, shape):
         else:
             pixels = imread(io.BytesIO(base64.b64decode(picture.get_attribute("style").split(",")[1][:-1])))
             np.testing.assert_allclose(pixels, np.linspace(0, 1, size).reshape(shape), atol=0.005)
+
+
+def test_an_axis_far_from_zero_is_counted_from_its_first_tick():
+    svg = Chart(ticks(1e6, 1e6 + 0.3), ticks(0, 1), "true", "predicted").svg()
+    assert ">true, counted from 1000000<" in svg and ">0.3<" in svg and ">predicted<" in svg
