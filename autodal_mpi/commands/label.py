@@ -14,6 +14,7 @@ from autodal_mpi.commands import advancing
 from autodal_mpi.commands.options import Steering
 from autodal_mpi.errors import InputError, Stopped
 from autodal_mpi.job import Job
+from autodal_mpi.labels import queries_file
 from autodal_mpi.labels.annotators import people_named
 from autodal_mpi.labels.answers import this_user
 from autodal_mpi.labels.class_names import skip_word
@@ -63,6 +64,7 @@ def label(job: Job, serving: Serving, steering: Steering, moved: Sequence[Any]) 
                 _fit_until_stopped(live, desk)
         live.catch_up()
         runfile.save(live.lease, run)
+        queries_file.write(job.files, run, live.pool)
     job.say(f"stopped, with {len(run.labels):,} labels saved. Go on with: {job.files.command('label')}")
     return advancing.standing_of(job, run)
 

@@ -23,13 +23,18 @@ def path(tmp_path):
     return tmp_path / "run.h5"
 
 
-def answer(autodal, page, count):
+def read_queries(path):
+    queries = path.with_name("run.queries.csv")
+    return queries.read_text().splitlines() if queries.exists() else []
+
+
+def answer(autodal, page, count, truth=Y):
     answers = {}
 
     def has_answered():
         for id in page.sync()["ahead"][:1]:
-            assert not page.sync((id, Y[int(id)]))["refused"]
-            answers[id] = Y[int(id)]
+            assert not page.sync((id, truth[int(id)]))["refused"]
+            answers[id] = truth[int(id)]
         return len(answers) == count
 
     autodal.wait_until(has_answered)
@@ -71,6 +76,7 @@ def test_an_audit_is_answered_live(autodal, path):
         process.send_signal(signal.SIGINT)
         autodal.finish(process)
     run = runfile.load(path)
+    assert not set(sample) & {line.partition(",")[0] for line in read_queries(path)}
     assert (run.audits[0].result["answered"], run.spent) == (6, 8)
 
 
@@ -81,3 +87,29 @@ def test_an_audit_is_answered_live(autodal, path):
 def test_bad_options_are_refused(path, options, message):
     with pytest.raises(InputError, match=message):
         api.label(path, **options)
+
+
+def test_numbers_are_labelled_live(autodal, tmp_path):
+    api.run(X, path := tmp_path / "run.h5", task="number", budget=16, batch=4, evaluations=1, quiet=True)
+    with command(autodal) as (process, (link,), _):
+        answer(autodal, Client(link), 16, X[:, 0].astype(str))
+        process.send_signal(signal.SIGINT)
+        autodal.finish(process)
+    assert np.std(api.export(path)["label"] - X[:, 0]) < 0.5
+
+
+def test_a_search_goes_on_to_its_recall(autodal, tmp_path):
+    truth = np.where(X[:, 0] > 1.5, "rare", "common")
+    api.run(X, path := tmp_path / "run.h5", find="rare", recall=0.5, batch=10, evaluations=1, quiet=True)
+    with command(autodal) as (_, (link,), _):
+        page = Client(link)
+
+        def is_done():
+            page.sync(*((id, truth[int(id)]) for id in page.sync()["ahead"]))
+            return page.sync()["standing"]["finished"]
+
+        autodal.wait_until(is_done)
+        found = page.sync()["standing"]["found"]
+    run = runfile.load(path)
+    assert found == f"{np.sum(truth[run.labels.row] == 'rare')} rare" and len(run.labels) < 200
+    assert not run.is_open(run.evidence["drawn"][:5]).any()

@@ -151,7 +151,7 @@ function start(own) {
   const habits = read("habits");
   [views, keys] = [new Map(habits.views?.map((view) => [view.name, view])), new Map(habits.keys)];
   byId("title").textContent = document.title;
-  const placeholder = sheet.numeric ? "Type a number" : sheet.closed ? "Type a class" : "Type a class, new or known";
+  const placeholder = sheet.numeric ? "Type a number" : "Type a class";
   Object.assign(byId("typed"), { placeholder, ariaLabel: placeholder });
   addEventListener("resize", show);
   show();
