@@ -19,6 +19,7 @@ from autodal_mpi.commands import score as scoring
 from autodal_mpi.commands.advancing import Standing
 from autodal_mpi.commands.option_help import DATA, documented
 from autodal_mpi.commands.parsing import Arguments, Data, FilePath, Members, NameList, names_of, sources_of
+from autodal_mpi.commands.results import load_run
 from autodal_mpi.errors import AutodalError, InputError, Stopped
 from autodal_mpi.job import Job, OracleFunction, Queries
 from autodal_mpi.labels.lines import Answers
@@ -373,13 +374,13 @@ _OUTPUT = "The file to write: .parquet, .h5 or .xlsx by its ending, or else CSV.
 
 @documented(
     output=_OUTPUT,
-    what="Every row's label, in order or best first; the model file; the doubted labels; the search history.",
+    what="Every row's label, in order or best first; the model file; doubted or disputed labels; the search history.",
 )
 def export(
     run: FilePath,
     output: FilePath | None = None,
     *,
-    what: Literal["labels", "ranked", "model", "doubts", "search", "optuna"] = "labels",
+    what: Literal["labels", "ranked", "model", "doubts", "disputes", "search", "optuna"] = "labels",
     members: Members = None,
     data: Data = None,
     memory: int | str | None = None,
@@ -507,7 +508,7 @@ def inspect(run: FilePath) -> dict[str, Any]:
     """
     from autodal_mpi.report.summary import summarise
 
-    return lead(lambda _: summarise(Path(run)))
+    return lead(lambda _: summarise(Path(run), load_run))
 
 
 @documented(output="The page to write.")

@@ -153,7 +153,7 @@ class Campaign:
         own = self.plan.oracle == SELF
         low, high = min(low, room), min(high, room)
         earlier = run.unlabelled + run.pending
-        blank = earlier[(run.history.find(earlier.row) < 0) & (earlier.source == "oracle")][: 0 if own else high]
+        blank = earlier[run.is_open(earlier.row) & (earlier.source == "oracle")][: 0 if own else high]
         if len(blank) >= low:
             return blank
         if self.plan.recall and not len(blank) and has_run_dry(run, self.plan.recall):

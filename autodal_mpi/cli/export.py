@@ -17,6 +17,7 @@ def add_options(parser: ArgumentParser) -> None:
         "ranked": "the same table with the likeliest rows of the class sought, or the best values, first",
         "model": "the fitted model, as an HDF5 file that predicts without the data or the run",
         "doubts": "the labels that the model doubts, as a file to fill in and give to `answer`",
+        "disputes": "the rows on which people differ, as a file to fill in and give to `answer`",
         "search": "every evaluation of the hyperparameter search",
         "optuna": "the search history as an Optuna study, in an SQLite file",
     }.items():

@@ -9,11 +9,12 @@ import numpy as np
 from autodal_mpi.campaign.loop import doubts_of
 from autodal_mpi.commands.export_rows import label_rows
 from autodal_mpi.commands.overwriting import writing_result
-from autodal_mpi.commands.results import check_result, is_up_to_date, model_of, refitted
+from autodal_mpi.commands.results import check_result, is_up_to_date, load_run, model_of, refitted
 from autodal_mpi.commands.source import find_pool
 from autodal_mpi.commands.tables import deliver, deliver_whole, named
 from autodal_mpi.errors import InputError
 from autodal_mpi.job import Job
+from autodal_mpi.labels.annotators import disputes
 from autodal_mpi.labels.files import RunFiles
 from autodal_mpi.labels.queries_file import answer_sheet
 from autodal_mpi.report.summary import doubted
@@ -35,10 +36,15 @@ def export(job: Job, what: str, output: Path | None, moved: list[Any]) -> NamedC
             return deliver(job.progress, table, output, lambda: run.data.rows)
     if what == "doubts":
         return deliver_whole(job.progress, _doubts(job, run, find_pool(job, run, moved)), output)
+    if what == "disputes":
+        sheet = answer_sheet(run, find_pool(job, run, moved), *disputes(run))
+        return deliver_whole(job.progress, named(sheet), output)
     if what == "search":
         return deliver_whole(job.progress, _search(run), output)
     if what not in ("model", "optuna") or output is None:
-        raise InputError("export writes labels, ranked, doubts or search as a table, and model or optuna to a file")
+        raise InputError(
+            "export writes labels, ranked, doubts, disputes or search as a table, and model or optuna to a file"
+        )
     if what == "model":
         _write_model(job, run, output, moved)
     else:
@@ -49,9 +55,10 @@ def export(job: Job, what: str, output: Path | None, moved: list[Any]) -> NamedC
 def report(job: Job, output: Path) -> None:
     from autodal_mpi.report.page import report_page
 
-    check_result(job, runfile.load(job.files.run), output, [])
+    run = load_run(job.files.run)
+    check_result(job, run, output, [])
     with writing_result(output) as temporary:
-        temporary.write_text(report_page(job.files.run), encoding="utf-8")
+        temporary.write_text(report_page(job.files.run, run), encoding="utf-8")
     job.say(f"wrote {output}")
 
 

@@ -10,11 +10,21 @@ from autodal_mpi.commands.overwriting import check_output
 from autodal_mpi.commands.source import data_files, find_pool
 from autodal_mpi.errors import InputError
 from autodal_mpi.job import Job
+from autodal_mpi.labels.audits import score_audits
 from autodal_mpi.report.summary import warnings_about
 from autodal_mpi.settings import Settings
+from autodal_mpi.storage import runfile
 from autodal_mpi.storage.model_file import SavedModel
 from autodal_mpi.storage.pool import Pool
 from autodal_mpi.storage.run import Run
+
+
+def load_run(path: Path) -> Run:
+    """With its audits scored on the answers in the journal too."""
+    run = runfile.load(path)
+    if run.journalled:
+        score_audits(run)
+    return run
 
 
 def check_result(job: Job, run: Run, output: Path | None, inputs: list[Any]) -> None:

@@ -23,6 +23,7 @@ def _points(summary: Summary) -> Iterator[list[str]]:
     if summary["weakest"]:
         yield [f"The weakest class is {wording.weakest(summary['weakest'])}."]
     yield from ([f"Rows are compared by {text}."] for text in wording.features(summary["best"]))
+    yield from ([text[0].upper() + text[1:]] for text in wording.disputes(summary))
     if doubted := summary["doubted"]:
         opening = f"The model doubts {count(len(doubted), 'label')}, listed below."
         yield (

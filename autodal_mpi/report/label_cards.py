@@ -85,6 +85,13 @@ def doubted(run: Run, summary: Summary, colours: Mapping[str, str]) -> Markup:
     return card("Doubted labels", note, table(["Id", "Label", "Source", "Looks like", "Doubt"], lines))
 
 
+def people(summary: Summary) -> Markup | None:
+    if not (lines := wording.people(summary)):
+        return None
+    note = "Reliability is judged from the rows that people share, and decides whose answer stands."
+    return card("Agreement", note, table(["Who", "Answers"], ((name(who), text) for who, text in lines)))
+
+
 def audits(summary: Summary, colours: Mapping[str, str]) -> Markup | None:
     note = "The accuracy of the predictions made before each audit, on a random sample."
     if not summary["audits"]:

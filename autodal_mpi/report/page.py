@@ -13,11 +13,12 @@ from autodal_mpi.storage import runfile
 from autodal_mpi.storage.run import Run
 
 
-def report_page(path: str | Path) -> str:
-    run = runfile.load(path)
+def report_page(path: str | Path, run: Run | None = None) -> str:
+    run = run or runfile.load(path)
     summary = summary_of(run, path)
     cards = [
         *(_number_cards(run, summary) if run.numeric else _class_cards(run, summary)),
+        label_cards.people(summary),
         learning_cards.search_history(run),
         learning_cards.settings(summary),
         learning_cards.time_taken(summary),

@@ -35,7 +35,7 @@ class Draws:
     def of(cls, run: Run) -> "Draws":
         """They end at the first that has no answer, since people may leave the hard ones. A skip is no hit."""
         drawn, after = (run.evidence.get(name, np.empty(0, np.int64)) for name in ("drawn", "drawn_after"))
-        answered = np.logical_and.accumulate(run.history.find(drawn) >= 0)
+        answered = np.logical_and.accumulate(~run.is_open(drawn))
         drawn, after, sought = drawn[answered], after[answered], found_rows(run)
         rows, first_events = np.unique(run.history.row, return_index=True)
         hit, batch_start = np.isin(drawn, sought), np.searchsorted(after, after)
@@ -46,13 +46,13 @@ class Draws:
             + hits_before
             - hits_before[batch_start]
         )
-        return cls(hit, run.data.rows - closed, found, len(sought), run.data.rows - len(rows))
+        return cls(hit, run.data.rows - closed, found, len(sought), run.data.rows - int(np.sum(~run.is_open(rows))))
 
     def rule_out(self, unfound: int) -> bool:
         """Whether, with 95% confidence, fewer rows than this are unfound."""
         if unfound > self.open:
             return True
-        chance = ((self.found + unfound - self.found_before) / self.open_before)[:, None]
+        chance = ((self.found + unfound - self.found_before) / self.open_before).clip(max=1)[:, None]
         with np.errstate(divide="ignore", invalid="ignore"):
             gains = np.log(np.where(self.hit[:, None], KEPT_BACK, (1 - KEPT_BACK * chance) / (1 - chance)))
         wealth = np.logaddexp.reduce(np.cumsum(gains, axis=0) + np.log(STAKES), axis=1)

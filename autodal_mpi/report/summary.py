@@ -4,12 +4,13 @@ import dataclasses
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from autodal_mpi.report.agreement import agreement
 from autodal_mpi.report.forecast import forecast
 from autodal_mpi.report.recall import Draws
 from autodal_mpi.report.weakest import weakest_class
@@ -28,10 +29,10 @@ DOUBTED = 0.5  # a label is listed once the model, without it, gives the other c
 IMPORTANCE_EVALUATIONS = 20_000  # the latest ones; more would change nothing but the time taken
 
 
-def summarise(path: str | Path) -> Summary:
+def summarise(path: str | Path, load: Callable[[Path], Run] = runfile.load) -> Summary:
     if is_model_file(Path(path)):
         return _model_summary(read_model(Path(path)), path)
-    return summary_of(runfile.load(path), path)
+    return summary_of(load(Path(path)), path)
 
 
 def summary_of(run: Run, path: str | Path) -> Summary:
@@ -64,6 +65,7 @@ def summary_of(run: Run, path: str | Path) -> Summary:
         "forecast": forecast(run),
         "weakest": weakest_class(run),
         "audits": [{"round": each.round, "per_class": each.per_class, **each.result} for each in run.audits],
+        "agreement": agreement(run),
         "doubted": doubted(run),
         "best": run.fit.best if run.fit else {},
         "evaluations": len(run.search),

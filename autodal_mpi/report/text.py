@@ -31,6 +31,7 @@ def summary_text(summary: Summary) -> str:
         "Weakest": [wording.weakest(summary["weakest"])] if summary["weakest"] else [],
         "Test": wording.tested(summary),
         "Audits": (line for audit in summary["audits"] for line in audit_lines(audit)),
+        "People": [": ".join(line) for line in wording.people(summary)[:MOST_CLASSES]] + wording.disputes(summary),
         "Doubted": _doubted(summary),
         "Features": wording.features(summary["best"]),
         "Chosen": _chosen(summary),

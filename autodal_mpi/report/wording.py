@@ -9,6 +9,7 @@ from typing import Any
 
 from autodal_mpi.report.summary import SOURCES, Summary
 
+_UNNAMED = "(unnamed)"
 _BLANK = "MODULE:NAME"
 _FEATURES = {
     "raw": "the columns as they are",
@@ -210,3 +211,29 @@ def suggestion(summary: Summary, doubt: dict[str, Any]) -> str:
     if not is_numeric(summary):
         return doubt["suggested"]
     return resolved(float(doubt["suggested"]), abs(float(doubt["suggested"]) - float(doubt["label"])))
+
+
+def people(summary: Summary) -> list[tuple[str, str]]:
+    """Each person, then each pair, with what is known of them."""
+    found = summary["agreement"] or {"people": [], "pairs": []}
+    lines = []
+    for each in found["people"]:
+        reliable = "" if each["reliability"] is None else f", reliability {each['reliability']:.2f}"
+        lines.append((each["name"] or _UNNAMED, count(each["answers"], "answer") + reliable))
+    for pair in found["pairs"]:
+        if "difference" in pair:
+            result = f"differ by {value(pair['difference'])} (root mean square)"
+        else:
+            result = f"agree on {percent(pair['agreement'])}" + f" (kappa {pair['kappa'] or 0:.2f})" * (
+                pair["kappa"] is not None
+            )
+        names = " and ".join(name or _UNNAMED for name in pair["names"])
+        lines.append((names, f"share {count(pair['rows'], 'row')}, and {result}"))
+    return lines
+
+
+def disputes(summary: Summary) -> list[str]:
+    if not (found := summary["agreement"]) or not found["disputed"]:
+        return []
+    listing = shlex.join(["autodal", "export", summary["file"], "--disputes", "-o", "disputes.csv"])
+    return [f"people differ on {count(found['disputed'], 'row')}; to settle them, start with: {listing}"]

@@ -216,3 +216,18 @@ def test_a_changed_source_of_a_virtual_dataset_is_noticed(blobs):
         part["X"][0] = 9
     with pytest.raises(InputError, match="has changed"):
         api.resume("run.h5")
+
+
+def test_a_dispute_is_reported_listed_and_settled(blobs, files):
+    first, second = api.run(blobs.write(), "run.h5", batch=2, **OPTIONS).waiting
+    api.answer("run.h5", {first: "cat", second: "dog"}, by="ann", record_only=True)
+    api.answer("run.h5", {first: "cat", second: "fox"}, by="bo", record_only=True)
+
+    assert "ann and bo: share 2 rows, and agree on 50.0%" in summary_text(api.inspect("run.h5"))
+    api.report("run.h5", "report.html")
+    assert "People differ on 1 row" in Path("report.html").read_text()
+    api.export("run.h5", "disputes.csv", what="disputes")
+    [line] = files.read("disputes.csv")
+    assert (line["id"], line["by ann"], line["by bo"]) == (second, "dog", "fox")
+    api.answer("run.h5", files.write("disputes.csv", [line | {"label": "fox"}]), record_only=True)
+    assert api.inspect("run.h5")["agreement"]["disputed"] == 0
