@@ -70,8 +70,8 @@ def _refuse_foreign(output: Path) -> None:
     if is_run_file(output):
         raise InputError(f"cannot write {output}: it is a run file, which may hold answers")
     raise InputError(
-        f"cannot write {output}: autodal did not write that file, or it has been changed since, so it may hold "
-        "answers or other work. Choose another name, or move it away first."
+        f"cannot write {output}: autodal has no record of writing that file, or it has been changed since, so it "
+        "may hold answers or other work. Choose another name, or move it away first."
     )
 
 

@@ -87,7 +87,7 @@ def test_only_an_untouched_result_or_an_empty_file_is_replaced_also_in_a_copy(do
         changed[len(changed) // 2] ^= 1
         for content in (changed, b"sep=,\nid,label\n0005,cat\n", b"id,label,confidence\n0005,cat,1\n"):
             Path(name).write_bytes(content)
-            with pytest.raises(InputError, match="did not write that file, or it has been changed"):
+            with pytest.raises(InputError, match="no record of writing that file, or it has been changed"):
                 write(name)
             assert Path(name).read_bytes() == content
 
