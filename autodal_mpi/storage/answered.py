@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from autodal_mpi.storage.run import History, Readings, Rows, Run, Votes
+from autodal_mpi.storage.run import History, Readings, Rows, Run, VoteTable
 from autodal_mpi.storage.votes import SETTLE, standing, weigh
 
 WEIGHED = "several people"  # in /history/who
@@ -34,14 +34,14 @@ class Answered:
     def _vote(self, run: Run, which: np.ndarray) -> None:
         rows, seen = self.rows.row[which], len(run.history)
         earlier = run.labels[np.isin(run.labels.row, np.setdiff1d(rows, run.votes.row)) & (run.labels.source != "self")]
-        run.votes += Votes.of(earlier.row, action="label", label=run.answers_in(earlier), time=self.time, seen=seen)
+        run.votes += VoteTable.of(earlier.row, action="label", label=run.answers_in(earlier), time=self.time, seen=seen)
         labels, people = [self.labels[at] for at in which], [self.people[at] for at in which]
         actions = [
             "undo" if label is None else SETTLE if not person else "label" if label else "skip"
             for label, person in zip(labels, people, strict=True)
         ]
         columns = {"who": people, "time": self.time, "why": self.why, "seen": seen}
-        run.votes += Votes.of(rows, action=actions, label=[label or "" for label in labels], **columns)
+        run.votes += VoteTable.of(rows, action=actions, label=[label or "" for label in labels], **columns)
 
     def _follow_votes(self, run: Run, rows: set[int]) -> None:
         """New answers also shift the people's reliabilities, and with them the labels of other disputed rows."""

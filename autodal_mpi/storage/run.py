@@ -86,7 +86,7 @@ class History(Table):
 
 
 @dataclass
-class Votes(Table):
+class VoteTable(Table):
     """Every answer about a row that a named person has answered. The row's label is weighed from them."""
 
     action: np.ndarray = column(str)  # label, skip, undo or settle
@@ -208,7 +208,7 @@ class Run:
     labels: Labels = field(default_factory=Labels.of)  # the current ones, in the order first labelled
     history: History = field(default_factory=History.of)
     readings: Readings = field(default_factory=Readings.of)
-    votes: Votes = field(default_factory=Votes.of)
+    votes: VoteTable = field(default_factory=VoteTable.of)
     journalled: list[str] = field(default_factory=list)  # the journal's entries that the run already holds
     outputs: Outputs = field(default_factory=Outputs.of)
     pending: Questions = field(default_factory=Questions.of)  # the last batch, answered rows included

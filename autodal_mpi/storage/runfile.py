@@ -41,7 +41,7 @@ from autodal_mpi.storage.run import (
     Readings,
     Rows,
     Run,
-    Votes,
+    VoteTable,
 )
 from autodal_mpi.storage.sorting import Stored
 
@@ -52,7 +52,7 @@ _TABLES: dict[str, Any] = {
     "labels": Labels,
     "history": History,
     "readings": Readings,
-    "votes": Votes,
+    "votes": VoteTable,
     "outputs": Outputs,
     "pending": Questions,
     "unlabelled": Questions,

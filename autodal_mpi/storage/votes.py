@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from autodal_mpi.storage.run import Run, Votes
+from autodal_mpi.storage.run import Run, VoteTable
 
 SETTLE = "settle"  # the action of an answer that overrules the people's
 _STEPS = 30
@@ -14,7 +14,7 @@ _TIE = 1e-3  # in favour of the earlier answer
 
 @dataclass(frozen=True)
 class Weighing:
-    votes: Votes  # those that stand and name a class or a number, oldest first
+    votes: VoteTable  # those that stand and name a class or a number, oldest first
     labels: dict[int, str]  # by row
     confidence: dict[int, float]  # in that label; for numbers, it only ranks the rows
     reliability: dict[str, float]  # by person: the chance of being right, or the standard deviation of their numbers
@@ -27,7 +27,7 @@ class Weighing:
         return sorted(rows, key=lambda row: (self.confidence[row], row))
 
 
-def standing(votes: Votes) -> Votes:
+def standing(votes: VoteTable) -> VoteTable:
     """Each person's last word on each row, unless they took it back."""
     last = {key: at for at, key in enumerate(zip(votes.row.tolist(), votes.who, strict=True))}
     votes = votes[np.array(sorted(last.values()), int)]
