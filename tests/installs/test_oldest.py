@@ -63,6 +63,17 @@ def test_a_campaign_its_export_and_its_predictions(run_oldest, tmp_path):
     assert min(accuracy(tmp_path / "labels.csv"), accuracy(tmp_path / "predicted.csv")) > 0.88
 
 
+def test_the_estimators_learn_classes_and_numbers(run_oldest):
+    program = """
+import numpy as np
+from autodal_mpi.estimator import AutoDALClassifier, AutoDALRegressor
+X = np.random.default_rng(0).normal(size=(200, 2))
+y = X.sum(axis=1)
+for estimator, outcome in (AutoDALClassifier(), y > 0), (AutoDALRegressor(), y):
+    print(estimator.fit(X[:60], outcome[:60]).score(X, outcome))"""
+    assert min(map(float, run_oldest("-c", program).split())) > 0.85
+
+
 def test_every_module_imports(run_oldest):
     program = """
 import importlib, pkgutil, autodal_mpi
