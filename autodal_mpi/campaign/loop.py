@@ -89,8 +89,7 @@ class Campaign:
                 if not self.oracles.replayable:
                     self._save()
                 if self.oracles.refills():
-                    with self.oracles.calls() as calls:
-                        Refilling(calls, self.plan, self.fitter.batch, self._round, self._select).keep_workers_busy()
+                    self._refill()
                 else:
                     self.oracles.answer()
                 if time.monotonic() - self._saved >= SAVE_SECONDS:
@@ -99,6 +98,14 @@ class Campaign:
                 return
             else:
                 self._round()
+
+    def _refill(self) -> None:
+        def round(choose: Callable[[], Questions]) -> None:
+            self.catch_up()
+            self._round(choose)
+
+        with self.oracles.calls() as calls:
+            Refilling(calls, self.plan, self.fitter.batch, round, self._select).keep_workers_busy()
 
     def _round(self, choose: Callable[[], Questions] | None = None) -> None:
         run = self.run

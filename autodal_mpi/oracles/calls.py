@@ -54,6 +54,7 @@ class Calls:
         self.given_up: list[tuple[Questions, str]] = []
         self.held: dict[int, Line] = {}  # single answers that may be measurements, which only several can show
         self.failures: Counter[int] = Counter()
+        self._failed_since_an_answer: set[int] = set()  # for the first time
         self._keys = itertools.count()
         self._taken: list[Path] = []
         self._last_failure = ""
@@ -143,8 +144,9 @@ class Calls:
         failure, detail = result.failure, ""
         if isinstance(failure, OSError):
             raise write_failure(result.folder, failure)
-        if not failure:
-            self._taken.append(result.folder)
+        self._taken += [] if failure else [result.folder]
+        questions = questions[self.run.waiting.find(questions.row) >= 0]  # a person may have answered meanwhile
+        if len(questions) and not failure:
             try:
                 questions, failure = self._left_open(questions, result), "gave no label"
             except ClassQuestion as question:  # asking again would not settle it
@@ -157,6 +159,7 @@ class Calls:
         self._last_failure = f"{failure}{detail}. Its log is {result.folder / LOG}{_last_lines(result.folder / LOG)}"
         self.failures.update(questions.row.tolist())
         if self.failures[questions.row[0]] < ATTEMPTS:
+            self._failed_since_an_answer.update(questions.row.tolist())
             self.queue.append(questions)
         else:
             self.given_up.append((questions, f"{failure} in {result.folder.name}"))
@@ -177,17 +180,20 @@ class Calls:
         answers = [names[row] or "" for row in questions.row[answered].tolist()]
         self.run.record(questions[answered], answers, self.who, f"answered in {where}")
         record_outputs(self.run, {row: line.further for row, line in lines.items()})
+        if answered.any():
+            self._failed_since_an_answer.clear()
         return questions[~answered]
 
     def save(self, with_failures: bool = False) -> None:
         run = self.run
-        # Until the oracle has answered something, the fault may be its own and not the rows'.
-        if with_failures or self._answered_some():
-            for questions, why in self.given_up:
+        # Until the oracle has answered something else, the fault may be its own and not the rows'.
+        in_doubt = set() if with_failures or self._answered_some() else self._failed_since_an_answer
+        for questions, why in self.given_up:
+            if questions.row[0] not in in_doubt:
                 run.record(questions, [""] * len(questions), self.who, why, blank="fail")
                 which = f"id {questions.id[0]}" if len(questions) == 1 else f"{len(questions)} rows"
                 self.progress.line(f"the oracle failed twice on {which}, recorded as failed: it {why}")
-            self.given_up.clear()
+        self.given_up = [each for each in self.given_up if each[0].row[0] in in_doubt]
         _put_in_batch_order(run)
         score_audits(run)
         runfile.save(self.lease, run)

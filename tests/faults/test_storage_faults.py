@@ -105,7 +105,7 @@ def test_a_damaged_cache_is_rebuilt_and_a_damaged_run_file_is_left_alone(autodal
 
 def test_readers_are_welcome_during_a_job_and_a_second_job_is_not(autodal, folder, start_held, unbroken, need):
     process = start_held(folder, 8, ranks=2)
-    for words in (RUN, (*RUN, "--force"), ("answer", "run.h5", "--record-only")):
+    for words in (RUN, (*RUN, "--force"), ("resume", "run.h5")):
         assert "in use by another job" in only_message(autodal(*words, status=2))
     assert json.loads(autodal("inspect", "run.h5", "--json").stdout)["state"] == "running"
     autodal("report", "run.h5", "-o", "report.html")

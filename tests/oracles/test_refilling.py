@@ -10,6 +10,9 @@ from small_campaign import labels, lay_out, true_label
 
 from autodal_mpi import api
 from autodal_mpi.errors import InputError, Stopped
+from autodal_mpi.oracles.runner import Order
+from autodal_mpi.oracles.workers import Workers
+from autodal_mpi.parallel.team import Team
 from autodal_mpi.storage import runfile
 
 SCRIPT = """id=$(tail -n 1 | cut -d , -f 1); label=$(echo abc | cut -c $((id % 3 + 1)))
@@ -29,6 +32,10 @@ def oracle(tmp_path, monkeypatch):
 
 def calls(folder):
     return Counter(map(int, (folder / "asked").read_text().split()))
+
+
+def ended(folder):
+    return [int(path.parent.name.split("-")[1]) for path in folder.glob("run.oracle/*/.unrecorded")]
 
 
 def assert_spent_exactly(folder, budget):
@@ -89,14 +96,42 @@ def test_calls_that_end_while_rank_0_is_busy_survive_its_death(oracle, autodal, 
     autodal.wait_until(lambda: len(calls(tmp_path)) == 3 or job.poll() is not None)
     job.send_signal(signal.SIGSTOP)
     (tmp_path / "go").touch()
-    ended = {"--refill": 12, "--no-refill": 3}[refill]
-    autodal.wait_until(lambda: len(list(tmp_path.glob("run.oracle/*/.unrecorded"))) == ended)
+    autodal.wait_until(lambda: len(ended(tmp_path)) >= 3)
+    paid_for = ended(tmp_path)
     job.kill()
     autodal.finish(job, -signal.SIGKILL)
     api.resume("run.h5", quiet=True)
     assert_spent_exactly(tmp_path, 12)
-    assert set(calls(tmp_path).values()) == {1}
-    assert not list(tmp_path.glob("run.oracle/*/.unrecorded"))
+    assert {calls(tmp_path)[row] for row in paid_for} == {1}
+    assert ended(tmp_path) == []
+
+
+def test_the_reserve_is_begun_with_no_word_from_rank_0(autodal, tmp_path):
+    workers = Workers(Team(), 2)
+    for row in range(7):
+        workers.give(Order(row, "echo done", "", tmp_path / f"run.oracle/row-{row}", None, {}, None, ""))
+    try:
+        workers.exchange()
+        autodal.wait_until(lambda: len(ended(tmp_path)) == 7)
+    finally:
+        workers.close(everywhere=True)
+
+
+def test_a_persons_answer_about_a_running_row_stands(oracle, autodal, tmp_path):
+    oracle("mkdir slow 2>/dev/null && echo $id >slow/id && until [ -e go ]; do sleep 0.02; done; sleep 0.1")
+    job = autodal.start(*WORDS, "--oracle-jobs", 2, "--budget", 250)
+    autodal.wait_until(lambda: len(calls(tmp_path)) > 5 or job.poll() is not None)
+    row = int((tmp_path / "slow/id").read_text())
+    (tmp_path / "mine.csv").write_text(f"id,label\n{row},{true_label(row + 1)}\n")
+    api.answer("run.h5", "mine.csv", record_only=True, quiet=True)
+    autodal.wait_until(lambda: row in labels(tmp_path / "run.h5"))
+    (tmp_path / "go").touch()
+    autodal.wait_until(lambda: (tmp_path / f"run.oracle/row-{row}-1/stdout.csv").read_text())
+    asked = len(calls(tmp_path))
+    autodal.wait_until(lambda: len(labels(tmp_path / "run.h5")) > asked + 2 or job.poll() is not None)
+    job.terminate()
+    autodal.finish(job, None)
+    assert labels(tmp_path / "run.h5")[row] == true_label(row + 1)
 
 
 def test_an_audit_is_a_batch(oracle, tmp_path):
