@@ -15,10 +15,9 @@ from autodal_mpi.learner.round import Round
 from autodal_mpi.learner.worker import Worker
 from autodal_mpi.model.blend import SPREADING, blended
 from autodal_mpi.model.fitted import Refit
-from autodal_mpi.model.losses import label_weights
 from autodal_mpi.model.members.catalogue import MEMBERS
 from autodal_mpi.model.members.process import Posterior
-from autodal_mpi.model.members.protocol import Scorer
+from autodal_mpi.model.members.protocol import SCORED_LABELS, Scorer
 from autodal_mpi.search.space import Params
 from autodal_mpi.search.warm_start import meta_features, similar_settings
 
@@ -103,14 +102,11 @@ def _grown(labels: int, before: int, factor: float) -> bool:
 def _weighed(round: Round, state: LearnerState) -> LearnerState:
     worker, labels = round.crew.worker, round.crew.worker.labels
     tuned = _tuned(round, [SPREADING, *worker.members], state.best)
-    positions = labels.replicated[scored_labels(worker)]
-    targets, held_out = labels.targets(positions), {name: scores for name, (_, scores) in tuned.items()}
+    held_out = {name: scores for name, (_, scores) in tuned.items()}
     derived = worker.encoder(representation_of(state.best)).extractor.derived_columns
     priors = {name: member.prior for name, member in worker.members.items()}
     priors[SPREADING] = DERIVED_SPREADING_PRIOR if derived else SPREADING_PRIOR
-    weights, sharpness = worker.task.weigh(
-        held_out, priors, targets, label_weights(labels.classes[positions], worker.balanced)
-    )
+    weights, sharpness = worker.task.weigh(training_set(worker, state.best, SCORED_LABELS), held_out, priors)
     return replace(
         state,
         classes=len(labels.present),

@@ -40,6 +40,7 @@ def training_set(worker: Worker, params: Params, most: int) -> TrainingSet:
             _column_types(unlabelled, worker.encoder(representation).extractor.derived_columns),
             seed,
             labels.scaled(labels.replicated[kept]),
+            labels.sought,
         )
 
     most = min(most, len(worker.labels.replicated))
@@ -63,7 +64,7 @@ def tune_member(worker: Worker, name: str, params: Params) -> tuple[dict[str, An
             return None
         choice, scores = member.tune(training, params)
         among = scored_labels(worker, len(training))
-        return dict(choice), scores[np.searchsorted(among, scored_labels(worker))]
+        return dict(choice), scores[np.searchsorted(among, scored_labels(worker))].astype(np.float32)
 
     own = tuple(params[variable.name] for variable in member.space)
     return worker.memo(("tuned", name, representation_of(params), own), tune)

@@ -7,7 +7,7 @@ from autodal_mpi.learner.auto_model import SLICE_ROWS, Slots
 from autodal_mpi.learner.auto_space import AutoSpace, representation_of
 from autodal_mpi.learner.crew import Crew
 from autodal_mpi.learner.records import Evaluation
-from autodal_mpi.learner.shards import Sharding, owner_of
+from autodal_mpi.learner.shards import MANY_CLASSES, Sharding, owner_of
 from autodal_mpi.learner.worker import Worker
 from autodal_mpi.model.losses import brier, label_weights, rescaled
 from autodal_mpi.model.members.linear import plane_held_out
@@ -32,7 +32,8 @@ class Objective:
         )
         self._chooser = current if current and taken_over else space.usual
         self._crew, self._sharding, self._space = crew, sharding, space
-        self._slices = slices_of(sharding, space)
+        # With many classes, scoring one slice takes seconds.
+        self._slices = slices_of(sharding, space)[: 1 if len(crew.worker.labels.present) > MANY_CLASSES else None]
         self._incumbent = np.full(len(self._slices), np.inf)
         self._evaluated = 0
 

@@ -7,6 +7,7 @@ from autodal_mpi.learner.worker import HeldOut, ShardScores, Worker
 from autodal_mpi.model.blend import Blend, blend_weights, blended, fit_sharpness
 from autodal_mpi.model.decisions import Decisions
 from autodal_mpi.model.doubts import chances_wrong
+from autodal_mpi.model.members.protocol import TrainingSet
 from autodal_mpi.model.unseen import UnseenClasses
 from autodal_mpi.query.protocol import Goal, ShardPredictions
 from autodal_mpi.settings import Settings
@@ -25,9 +26,10 @@ class Classification:
         return Goal(sought=worker.labels.sought)
 
     def weigh(
-        self, held_out: dict[str, np.ndarray], priors: dict[str, float], targets: np.ndarray, weights: np.ndarray
+        self, training: TrainingSet, held_out: dict[str, np.ndarray], priors: dict[str, float]
     ) -> tuple[dict[str, float], float]:
-        found = blend_weights(held_out, priors, targets, weights)
+        targets = training.targets
+        found = blend_weights(held_out, priors, targets, training.weights)
         return found, fit_sharpness(blended(held_out, found, targets), targets)
 
     def scores(self, outputs: np.ndarray, unreached: np.ndarray, balanced: bool) -> ShardScores:

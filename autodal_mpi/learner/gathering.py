@@ -9,7 +9,7 @@ from autodal_mpi.learner.crew import Crew
 from autodal_mpi.learner.worker import Worker
 from autodal_mpi.model.fitted import Finishing
 
-RANGE_VALUES = 1 << 21
+RANGE_VALUES = 1 << 20
 OTHER_VALUES = 8  # of a row, besides its probabilities
 
 Piece = dict[str, np.ndarray]  # the rows of one shard that fall in one range: "row", and their predictions' columns

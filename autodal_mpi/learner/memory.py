@@ -8,11 +8,13 @@ from autodal_mpi.model.members.protocol import SCORED_LABELS
 from autodal_mpi.parallel.team import Team
 
 MIB = 1 << 20
-IDLE_BYTES = 330 * MIB  # the libraries, the compiler, and a range of predictions
+IDLE_BYTES = 270 * MIB  # the libraries, the compiler, and a range of predictions
 
 
 @dataclass(frozen=True)
 class Workload:
+    """The factors are the arrays' sizes, checked against the peaks of real processes."""
+
     rows: int  # of the largest shard
     columns: int  # of the input
     features: int  # the most that an extractor makes of them
@@ -23,20 +25,20 @@ class Workload:
 
     @property
     def fixed(self) -> int:
-        """The sample and the labels in their several forms, and the labels' kernel matrices."""
+        """The sample and the labels in their several forms."""
         replicated, scored = min(self.labels, REPLICATED_LABELS), min(self.labels, SCORED_LABELS)
-        sample = 3072 * (8 * self.columns + 12 * self.features)
-        labels = replicated * (8 * self.columns + 4 * self.features + 1024) + 256 * self.labels
-        return IDLE_BYTES + sample + labels + scored * (20 * scored + 48 * self.classes)
+        sample = 3072 * (6 * self.columns + 6 * self.features)
+        labels = replicated * (4 * self.columns + 2 * self.features + 512 + 4 * self.classes) + 200 * self.labels
+        return IDLE_BYTES + sample + labels + 36 * scored * self.classes
 
     @property
     def per_shard(self) -> int:
-        """The most that work on one shard needs at one time."""
-        nodes, guests = self.rows + min(self.labels, REPLICATED_LABELS), min(self.labels, REPLICATED_LABELS + self.rows)
-        encoded = self.bytes_per_feature * self.features + 8 * min(self.features, 256) + 384
-        return (
-            self.rows * encoded + nodes * (56 * self.neighbours + 24 * self.classes + 320) + 24 * guests * self.classes
-        )
+        """The most that work on one shard, or tuning one member, needs at one time."""
+        guests, scored = min(self.labels, REPLICATED_LABELS), min(self.labels, SCORED_LABELS)
+        encoded = self.rows * (self.bytes_per_feature * self.features + 6 * min(self.features, 256) + 256)
+        graph = (self.rows + guests) * (48 * self.neighbours + 20 * self.classes + 256)
+        tuning = scored * (24 * scored + 56 * self.classes) + guests * (4 * self.columns + 12 * self.classes)
+        return max(encoded + graph + 8 * min(self.labels, guests + self.rows) * self.classes, tuning)
 
 
 def divide_memory(team: Team, limit: int | None, available: int, workload: Workload) -> tuple[int, int]:

@@ -10,6 +10,7 @@ from autodal_mpi.learner.labels import SharedLabels
 from autodal_mpi.learner.worker import HeldOut, ShardScores, Worker
 from autodal_mpi.model.blend import blend_weights
 from autodal_mpi.model.labels import others_mean
+from autodal_mpi.model.members.protocol import TrainingSet
 from autodal_mpi.model.values import NORMAL_90, Intervals, ValueBlend, ValueScale, chances_wrong
 from autodal_mpi.query.protocol import Goal, ShardPredictions
 from autodal_mpi.settings import Settings
@@ -67,9 +68,10 @@ class Regression:
         return Goal(level=level, direction=direction, best=best)
 
     def weigh(
-        self, held_out: dict[str, np.ndarray], priors: dict[str, float], targets: np.ndarray, weights: np.ndarray
+        self, training: TrainingSet, held_out: dict[str, np.ndarray], priors: dict[str, float]
     ) -> tuple[dict[str, float], float]:
         """Errors are counted in those of the best member, which for a smooth outcome are tiny."""
+        targets = training.targets
         errors = min((np.abs(targets - others_mean(targets) - each) for each in held_out.values()), key=np.mean)
         robust = np.minimum(1, WILD_ERROR * (np.median(errors) + 1e-12) / (errors + 1e-12))
         unit = PRIOR_STRENGTH * float((robust * np.square(errors)).mean()) + 1e-20

@@ -10,7 +10,8 @@ import numpy as np
 from autodal_mpi.settings import Settings
 
 SHARD_ROWS = 65536
-SHARD_VALUES = 1 << 23  # rows times classes: a shard has several arrays of that size
+MANY_CLASSES = 128
+SHARD_VALUES = 1 << 22  # rows times classes, where those are many: a shard has several arrays of that size
 ROWS_IN_PLAY = 1 << 19  # shards are random, so these stand for all when a batch is picked
 BLOCKS_PER_SHARD = 64
 
@@ -34,7 +35,9 @@ class Sharding:
 
     @staticmethod
     def of(rows: int, settings: Settings, classes: int = 1) -> "Sharding":
-        most = settings.shard_rows or min(SHARD_ROWS, SHARD_VALUES >> max(classes - 1, 0).bit_length())
+        most = settings.shard_rows or (
+            SHARD_VALUES >> (classes - 1).bit_length() if classes > MANY_CLASSES else SHARD_ROWS
+        )
         return Sharding(rows, min(settings.shards or math.ceil(rows / most), rows))
 
     def held_by(self, rank: int, ranks: int) -> range:

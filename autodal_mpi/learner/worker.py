@@ -17,7 +17,7 @@ from autodal_mpi.learner.store import Store
 from autodal_mpi.model.blend import Blend
 from autodal_mpi.model.fitted import Finisher, Finishing, Predictor
 from autodal_mpi.model.members.process import Posterior
-from autodal_mpi.model.members.protocol import Member
+from autodal_mpi.model.members.protocol import Member, TrainingSet
 from autodal_mpi.query.protocol import Goal, ShardPredictions
 from autodal_mpi.query.remote import Standardised
 from autodal_mpi.settings import Settings
@@ -53,7 +53,7 @@ class Task(Protocol):
     def goal(self, worker: "Worker") -> Goal: ...
 
     def weigh(
-        self, held_out: dict[str, np.ndarray], priors: dict[str, float], targets: np.ndarray, weights: np.ndarray
+        self, training: TrainingSet, held_out: dict[str, np.ndarray], priors: dict[str, float]
     ) -> tuple[dict[str, float], float]:
         """The blend's weights and its sharpness."""
 

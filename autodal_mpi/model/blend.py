@@ -70,10 +70,10 @@ def blend_weights(
     """Non-negative least squares on the held-out scores, pulled toward the prior shares."""
     prior = np.array([priors[name] for name in held_out], float)
     prior /= prior.sum()
-    columns = np.stack([(np.sqrt(weights) * scores).ravel() for scores in held_out.values()])
-    wanted = (np.sqrt(weights) * (targets - others_mean(targets))).ravel()
-    gram = columns @ columns.T + PRIOR_LABELS * np.eye(len(prior))
-    found = _non_negative(gram, moments := columns @ wanted + PRIOR_LABELS * prior)
+    columns = [*held_out.values(), targets - others_mean(targets)]
+    products = np.array([[np.einsum("ij,ij->i", a, b, dtype=float) @ weights[:, 0] for b in columns] for a in columns])
+    gram, moments = products[:-1, :-1] + PRIOR_LABELS * np.eye(len(prior)), products[-1, :-1] + PRIOR_LABELS * prior
+    found = _non_negative(gram, moments)
     found = found if found.sum() > NEGLIGIBLE else prior
     # The others make up for those that are left out.
     kept = np.flatnonzero(found > NEGLIGIBLE * found.sum())

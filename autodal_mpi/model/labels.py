@@ -6,7 +6,7 @@ PROTECTED = 2048  # half as many places go to rare classes; being fixed, it make
 
 
 def one_hot(classes: np.ndarray, count: int) -> np.ndarray:
-    targets = np.zeros((len(classes), count))
+    targets = np.zeros((len(classes), count), np.float32)
     targets[np.arange(len(classes)), classes] = 1
     return targets
 

@@ -12,6 +12,7 @@ from autodal_mpi.model.solver import Clamp, solve
 
 TOLERANCE = 3e-3
 SMOOTHING_TOLERANCE = 1e-2
+SMOOTHED_AT_ONCE = 128  # classes
 CAPTURE = 0.15  # about the chance that a step of a walk leads to a node it has not seen
 FEWEST_FOLDS = 8
 LEAVE_ONE_OUT_LABELS = 128
@@ -21,7 +22,8 @@ def spread(graph: Graph, nodes: np.ndarray, targets: np.ndarray, mu: float, gamm
     """Scores of all nodes: D^-1/2 F, where ((1 + mu) I - S + gamma P) F = (mu + gamma) D^1/2 (Y - mean Y)."""
     roots = _degree_roots(graph)
     right = (mu + gamma) * roots[nodes] * centred(targets)[:, : _free(targets)]
-    return _completed(solve(graph, mu, nodes, right, TOLERANCE, Clamp(gamma)) / roots, targets)
+    scores = solve(graph, mu, nodes, right, TOLERANCE, Clamp(gamma))
+    return _completed(np.divide(scores, roots, out=scores), targets)
 
 
 def strength(nodes: int, labels: int, mu: float) -> float:
@@ -30,17 +32,22 @@ def strength(nodes: int, labels: int, mu: float) -> float:
 
 
 def smooth(graph: Graph, probability: np.ndarray, amount: float) -> np.ndarray:
-    """Spread all nodes' probabilities a short way: P = (1 - amount) P₀ + amount D⁻¹ W P."""
+    """Spread all nodes' probabilities a short way, in place: P = (1 - amount) P₀ + amount D⁻¹ W P."""
     if not amount:
         return probability
     roots, mu = _degree_roots(graph), 1 / amount - 1
     # Rows sum to 1, so the commonest class, which can best bear the solver's error, needs no column.
-    order = np.argsort(np.ones(len(graph), np.float32) @ probability, kind="stable")
-    right = probability.take(order[:-1], axis=1) * (np.float32(mu) * roots)
-    smoothed = _completed(solve(graph, mu, np.arange(len(graph)), right, SMOOTHING_TOLERANCE) / roots, probability)
-    smoothed[:, -1] += 1
+    commonest, everyone = int(np.einsum("ij->j", probability).argmax()), np.arange(len(graph))
+    others, total = np.delete(np.arange(probability.shape[1]), commonest), np.zeros(len(graph), np.float32)
     # That error must not wipe out a small probability: a node keeps its own share for certain.
-    return np.maximum(smoothed.take(np.argsort(order), axis=1), np.float32(1 - amount) * probability)
+    own = np.float32(1 - amount)
+    for some in np.split(others, range(SMOOTHED_AT_ONCE, len(others), SMOOTHED_AT_ONCE)):
+        before = probability.take(some, axis=1)
+        after = solve(graph, mu, everyone, before * (np.float32(mu) * roots), SMOOTHING_TOLERANCE) / roots
+        total += np.einsum("ij->i", after)
+        probability[:, some] = np.maximum(after, own * before)
+    probability[:, commonest] = np.maximum(1 - total, own * probability[:, commonest])
+    return probability
 
 
 def held_out(

@@ -36,6 +36,7 @@ class TrainingSet:
     column_types: np.ndarray
     seed: int
     values: np.ndarray | None = None  # scaled, where outcomes are numbers; all rows are then of one class
+    sought: int = -1  # the class of --find, once it has a label
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -52,7 +53,9 @@ class TrainingSet:
 
     @cached_property
     def shares(self) -> np.ndarray:
-        return self.targets.mean(axis=0).astype(np.float32)
+        if self.values is None:
+            return (np.bincount(self.classes, minlength=self.class_count) / len(self)).astype(np.float32)
+        return self.values.mean(keepdims=True).astype(np.float32)
 
     def splits(self) -> list[tuple[np.ndarray, np.ndarray]]:
         """For each fold: the positions of the other labels, and its own."""
