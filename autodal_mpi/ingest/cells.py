@@ -15,8 +15,13 @@ NULLS += ["NaN", "None"]
 YES_NO = dict.fromkeys(("yes", "y", "true", "t", "1"), "yes") | dict.fromkeys(("no", "n", "false", "f", "0"), "no")
 
 _CURRENCY = "$€£¥₹ "
+_CURRENCY_SIGN = re.compile(f"[{_CURRENCY.strip()}]")
+_LAKHS = r"[1-9]\d?(,\d\d)+,\d{3}|"  # 12,34,567
+_EXPONENT = re.compile(r"(?<=\d)(d(?=[-+]\d\d)| ?[x×*] ?10\^)")  # Fortran's 1.5D+03, and 1.5×10^3
 _NUMBERS = {
-    mark: re.compile(rf"[-+]?([1-9]\d{{0,2}}([{group} '’]\d{{3}})+|\d*)([{mark}]\d*)?(e[-+]?\d+)?")
+    mark: re.compile(
+        rf"[-+]?([1-9]\d{{0,2}}([{group} '’]\d{{3}})+|{_LAKHS if mark == '.' else ''}\d*)([{mark}]\d*)?(e[-+]?\d+)?"
+    )
     for mark, group in (".,", ",.")
 }
 _ACCOUNTED = re.compile(r"\(([^-()]+)\)|([^-]+)-")  # negative, as accounts have it
@@ -42,7 +47,7 @@ def number_in(cell: str, decimal: str | None) -> float | None:
     if negative := _ACCOUNTED.fullmatch(cell.strip(_CURRENCY)):
         cell = "-" + (negative[1] or negative[2]).strip()
     percent = cell.endswith("%")
-    cell = cell.removesuffix("%").replace("−", "-").strip(_CURRENCY)
+    cell = _EXPONENT.sub("e", cell).removesuffix("%").replace("−", "-").strip(_CURRENCY)
     if cell[:1] == "-":
         cell = "-" + cell[1:].lstrip(_CURRENCY)
     if not _NUMBERS[decimal or "."].fullmatch(cell) or (
@@ -58,6 +63,10 @@ def number_in(cell: str, decimal: str | None) -> float | None:
 
 def is_number(cell: str) -> bool:
     return any((number := number_in(cell, mark)) is not None and not math.isnan(number) for mark in ".,")
+
+
+def currency_sign(cell: str) -> str:
+    return match[0] if (match := _CURRENCY_SIGN.search(cell)) else ""
 
 
 def whole_number(cell: str) -> str:

@@ -17,14 +17,7 @@ from autodal_mpi.storage.schema import CATEGORY, DATE, KEPT, NUMBER, TEXT, UNUSE
 from autodal_mpi.storage.text import quoted
 
 _SAMPLE = 2_000
-# Measurements that are no single number: 120/80, 5'11", 1h 30m, 30x40, <0.5, pH 7.21
-_COMPOUND = re.compile(
-    r"\d{2,3} ?/ ?\d{2,3}( ?mmhg)?"
-    r"|(\d[\d.]* ?(days?|[dhms]|hrs?|min|sec|ft|in|lbs?|oz|st|['\"°′″]) ?){1,3}[\d:.]*[nsew]?"
-    r"|\d[\d.]*( ?[x×] ?\d[\d.]*){1,2} ?[a-z]{0,2}|[<>~≤≥]=? ?-?\d[\d.,]*"
-    r"|\D{1,15}[ =:]-?\d[\d,]*[.,]\d+\D{0,12}",
-    re.I,
-)
+_CODES, _REPEATS = 25, 5  # so many different cells, each word this common, are categories: 2, 4, more; 22, X, Y
 
 
 @dataclass
@@ -41,12 +34,22 @@ def kind_of(counts: Mapping[str, int]) -> tuple[str | None, str | None]:
     present = {cell: count for cell, count in counts.items() if cells.folded(cell) not in cells.NO_NUMBER}
     if not present:
         return None, None
+    if _are_numbered_categories(present):
+        return CATEGORY, None
     for kind, fits in ((NUMBER, cells.is_number), (DATE, dates.is_date)):
         fitting = [count for cell, count in present.items() if fits(cells.folded(cell))]
         if 2 * sum(fitting) >= sum(present.values()) or len(fitting) > max(4, len(present) / 2):
             return kind, units.unit_of(present) if kind == NUMBER and len(fitting) < len(present) else None
     unit = units.unit_of(present)
     return NUMBER if unit else CATEGORY, unit
+
+
+def _are_numbered_categories(counts: Mapping[str, int]) -> bool:
+    if len(counts) > _CODES or sum(counts.values()) < 2 * _REPEATS * len(counts):
+        return False
+    words = [cell for cell in counts if not cells.is_number(cell)]
+    numbered = 0 < len(words) < len(counts) and not units.unit_of(counts)
+    return numbered and all(counts[word] >= _REPEATS and re.fullmatch(r" *[\w<>][\w +]*", word) for word in words)
 
 
 class Converter:
@@ -60,6 +63,7 @@ class Converter:
         self.plain = True  # a parser that reads the cells as numbers loses nothing of them
         self.clock: np.ndarray | None = None  # the last dates, on their own clocks
         self._century: dates.Century | None = dates.Century()
+        self._currency: str | None = ""  # the first sign met; None where any will do
         self._cycles = dates.Cycles()
         self._timestamps = dates.is_time_name(column.name)  # its numbers may be seconds since 1970
 
@@ -68,14 +72,15 @@ class Converter:
         """For a column whose kind is settled."""
         converter = cls(column, place, chosen=True)
         converter.kind = CATEGORY if column.kind == WIDE else column.kind
-        converter.words, converter._century = Words(column, endless=True), None
+        converter.words, converter._century, converter._currency = Words(column, endless=True), None, None
         converter._timestamps = bool(column.cycles)
         return converter
 
     def decisions(self) -> tuple:
         """All that the converting of a block depends on."""
         years = self._century and self._century.span
-        return self.kind, self.plain, self.words.full, self._timestamps, years, self.column.unit, self.column.dates
+        notation = years, self._currency, self.column.unit, self.column.dates
+        return self.kind, self.plain, self.words.full, self._timestamps, *notation
 
     def blank_copy(self, place: Callable[[int], str]) -> "Converter":
         """A converter with the same decisions, for a block that is read out of turn."""
@@ -158,6 +163,12 @@ class Converter:
         values: list
         if self.kind == NUMBER:
             values = [units.number_with_unit(spelling, notation.decimal, column.unit) for spelling in spellings]
+            if self._currency is not None:
+                signs = list(map(cells.currency_sign, spellings))
+                self._currency = self._currency or next(filter(None, signs), "")
+                values = [
+                    value if sign in ("", self._currency) else None for value, sign in zip(values, signs, strict=True)
+                ]
         elif self.kind == DATE:
             column.dates = column.dates or dates.date_order(spellings) or notation.dates
             if self._century:
@@ -183,7 +194,7 @@ class Converter:
         if kind in (NUMBER, DATE) and not unit:
             word = next((cell for cell in words.counts if kind_of({cell: 1})[0] != kind), next(iter(words.counts)))
             raise self._stray(word, words.first_rows[word], kind, None)
-        compound = [cell for cell in words.sample if _COMPOUND.fullmatch(cell)]
+        compound = [cell for cell in words.sample if units.is_compound(cell)]
         if self.column.kind in (KEPT, WIDE) and (unit or len(compound) > 0.9 * len(words.sample)):
             cell = (compound or words.sample)[0]
             raise InputError(
@@ -199,6 +210,8 @@ class Converter:
             f"If the column holds categories, pass --text {name}; to carry it along unused, --keep {name}."
         )
         own = self.column.unit
+        if self._currency and cells.currency_sign(cell) not in ("", self._currency):
+            own, unit = self._currency, cells.currency_sign(cell)
         if kind == NUMBER and own and own != unit and (unit or own in units.MULTIPLIERS) and cells.is_number(number):
             problem = (
                 f"is not in {quoted(own)}, as the column's other numbers are. Use one unit throughout. "

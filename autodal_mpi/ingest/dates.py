@@ -11,12 +11,13 @@ from autodal_mpi.ingest.cells import NO_NUMBER, folded
 from autodal_mpi.storage.cycles import DAY, DAY_OF_WEEK, DAY_OF_YEAR, TIME_OF_DAY, phases
 
 MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
+_MONTH_NAME = r"[a-z]{3}(uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\b"  # not Marketing 2024
 _TIME = r"\d\d?:\d\d(:\d\d([.,]\d+)?)?( ?[ap]m)?( ?(z|utc|gmt|[-+]\d\d(:?\d\d)?))?"
 _DAY_AND_MONTH = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)\b")
 _BEFORE_YEAR = rf"([a-z]{{3,9}},? )?(\d\d?(st|nd|rd|th|\.)?[- ]?{MONTH},?[- ]?|{MONTH} \d\d?(st|nd|rd|th)?,? )"
 _DAY = (
     r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d{4}-(0\d|1[012])|\d\d?[-/]\d\d?[-/](\d\d){1,2}|\d\d?\.\d\d?\.\d{4}|\d\d\.\d\d\.\d\d|"
-    rf"{_BEFORE_YEAR}(\d\d){{1,2}}"
+    rf"{_BEFORE_YEAR}(\d\d){{1,2}}|(?={_MONTH_NAME}){MONTH},?[- ](19|20)\d\d"
 )
 _DATE = re.compile(rf"({_DAY})((t|,? ){_TIME})?|{_TIME}")
 _SHORT_YEAR = re.compile(rf"(\d\d?[-/.]\d\d?[-/.]|{_BEFORE_YEAR})(?P<year>\d\d)(?![\d:])")

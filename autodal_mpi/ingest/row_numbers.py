@@ -16,7 +16,8 @@ _COUNTER_NAME = re.compile(
 )
 # A sweep over one of these has whole numbers that never repeat, too.
 _QUANTITIES = (
-    "reynolds rayleigh prandtl mach peclet nusselt atomic mass wave age year day hour minute second time temperature "
+    "reynolds rayleigh prandtl mach peclet nusselt grashof froude weber knudsen schmidt stokes strouhal "
+    "atomic mass wave age year day hour minute second time temperature "
     "pressure speed velocity rpm frequency wavelength angle length width height depth distance altitude size area "
     "volume weight dose price cost amount income salary score count load power energy voltage duration"
 )

@@ -1,4 +1,4 @@
-"""Numbers that are written with a unit or a currency, such as 1200 sq ft and USD 120."""
+"""Numbers that are written with a unit or a currency, such as 1200 sq ft and USD 120, or with other numbers."""
 
 import re
 import unicodedata
@@ -20,9 +20,24 @@ _BEFORE = re.compile(
     re.I,
 )
 _AFTER = re.compile(
-    rf"(?P<sign>)(?P<number>{_DIGITS}) ?(?P<unit>(?:[^\W\d_]|[°/‰\"'₩₽₺₪฿₦₫₱])[^\d,\x00-\x1f]{{0,19}}[23]?)", re.I
+    rf"(?P<sign>)(?P<number>{_DIGITS}) ?(?P<unit>(?:[^\W\d_]|[°/‰\"'₩₽₺₪฿₦₫₱])[^\d,\x00-\x1f]{{0,19}}"
+    r"(?:[23](?:/[^\W\d]{1,5})?)?)",
+    re.I,
 )
 _NO_UNIT = re.compile(rf"[ap]\.?m\.?|{MONTH}", re.I)
+_COMPOUNDS = (
+    r"\d{2,3} ?/ ?\d{2,3}( ?mmhg)?",  # 120/80
+    r"(pt)?(\d[\d.]* ?(days?|[dhms]|hrs?|min|sec|ft|in|lbs?|oz|st|['\"°′″]) ?){1,3}[\d:.]*[nsew]?",  # 5'11", 1h 30m
+    r"\d[\d.]*( ?[x×] ?\d[\d.]*){1,2} ?[a-z]{0,2}",  # 30x40
+    r"[<>~≤≥]=? ?-?\d[\d.,]*",
+    r"\D{1,15}[ =:]-?\d[\d,]*[.,]\d+\D{0,12}",  # pH 7.21
+    r"-?\d[\d.,]* ?(±|\+/?-) ?\d[\d.,]*\D{0,8}",
+    r"\d+ \d\d?/\d\d?\D{0,8}",  # 5 3/4
+    r"\(?-?\d[\d.e-]*[-+]\d[\d.e-]*[ij]\)?",
+    r"\{( ?(\"\w+\"|'\w+'): ?-?\d[\d.e+-]*,?)+ ?\}",  # a record of numbers
+)
+_COMPOUND = re.compile("|".join(_COMPOUNDS), re.I)
+_RANGE = re.compile(r"[$€£]?([1-9][\d,]*|0)(\.\d+)?k? ?(?:[-–]|to) ?[$€£]?([1-9][\d,]*|0)(\.\d+)?\D{0,8}", re.I)
 MULTIPLIERS = ("k", "m", "b", "bn", "mn", "mio", "thousand", "million", "billion", "lakh", "crore")
 _ORDINAL = ("st", "nd", "rd", "th")
 _FEW_VALUES = 20  # as categories, this many lose nothing
@@ -40,6 +55,14 @@ def split_unit(cell: str) -> tuple[str, str | None]:
     if written[0] == "M" and len(written) == 2:  # mega is not milli
         unit = written.upper()
     return match["sign"] + match["number"], "th" if unit in _ORDINAL else unit
+
+
+def is_compound(cell: str) -> bool:
+    """Whether a cell is a measurement that is no single number. A range rises, and not far, unlike a code's parts."""
+    if ends := _RANGE.fullmatch(cell):
+        low, high = (float(ends[at].replace(",", "") + (ends[at + 1] or "")) for at in (1, 3))
+        return low <= high <= 10 * (low + 1)
+    return bool(_COMPOUND.fullmatch(cell))
 
 
 def number_with_unit(cell: str, decimal: str | None, unit: str | None) -> float | None:

@@ -22,7 +22,7 @@ from autodal_mpi.storage import limits
 from autodal_mpi.storage.text import quoted
 
 _SAMPLE = 200
-_BETWEEN = r"(np\.\w+|array|tensor|POINT|[\[\](){},;\s])+"
+_BETWEEN = r"(np\.\w+|array|tensor|POINT|[\[\](){},;|\s])+"
 _ONE_NUMBER = re.compile(r"-?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan", re.I)
 _NUMBERS = re.compile(rf"({_ONE_NUMBER.pattern})( ({_ONE_NUMBER.pattern}|\.\.\.))+", re.I)  # NumPy prints ... too
 _BRACKETED = re.compile(r"(array|tensor|POINT ?)?[\[({].*[\])}]", re.S)

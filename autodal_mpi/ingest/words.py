@@ -18,6 +18,10 @@ _FEW = 20
 _ROWS_PER_ID = 4  # with fewer, an id column numbers the rows of a few files
 
 _WORD = re.compile(r"[^\W\d_]{2}")
+_TAG_SEPARATOR = re.compile(r" ?[|;] ?|,(?! )")  # Action|Drama
+_SEQUENCE_NAME = re.compile(r"(.*[\W_])?(seq|sequence|dna|rna|protein|peptide|smiles)", re.I)
+_NUMBERED = re.compile(r"\d{4}")  # an accession number, not the sequence itself
+_BASES = re.compile(r"[acgtun]{8,}", re.I)
 _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")  # scripts without spaces
 _PATH = re.compile(r"([a-z]:|~|\.{0,2})[/\\].*|\w+://\S*|[^\s/\\]+[/\\].*\.\w{2,4}", re.I)
 _MEDIA_FILE = re.compile(r"\S\.(jpe?g|png|gif|bmp|webp|svg|tiff?|dcm|wav|mp[34]|flac|pdf)$", re.I)
@@ -109,10 +113,22 @@ class Words:
     def _are_codes(self) -> bool:
         return all(map(cells.is_number, self.sample))
 
+    def _are_sequences(self) -> bool:
+        """Of bases, amino acids or atoms."""
+        named = _SEQUENCE_NAME.fullmatch(self.column.name) and fmean(map(len, self.sample)) >= 8
+        return bool(named and not any(map(_NUMBERED.search, self.sample))) or all(map(_BASES.fullmatch, self.sample))
+
+    def _are_tags(self) -> bool:
+        """Lists drawn from a few words."""
+        tags = [tag for cell in self.sample for tag in _TAG_SEPARATOR.split(cell)]
+        return len(tags) > 1.5 * len(self.sample) and 5 * len(set(tags)) < len(tags)
+
     def _is_free_text(self, unique: bool) -> bool:
         """Sentences are free text. Shorter phrases are if they seldom repeat, and are not people's names or paths."""
         if 2 * sum(bool(_PATH.fullmatch(cell)) for cell in self.sample) >= len(self.sample):
             return False
+        if unique and (self._are_sequences() or self._are_tags()):
+            return True
         words = [[word for word in cell.split() if _WORD.search(word)] for cell in self.sample]
         length = max(fmean(map(len, words)), len(_UNSPACED.findall("".join(self.sample))) / 2.5 / len(words))
         capitals = [next(filter(str.isalpha, word), "").isupper() for cell in words for word in cell]

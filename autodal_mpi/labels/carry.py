@@ -113,7 +113,7 @@ def _locate(known: Rows, schema: Schema, pool: Pool, path: str | Path) -> tuple[
         raise InputError(
             f"the rows of {path} cannot be found in this data: there is no id column on both sides, and the columns "
             f"{listed(recogniser.lost_columns)} are no longer learnt from in the same way. If the rows are in the same "
-            f"order, export {path} and pass its columns id, label and source to --labels."
+            f"order, export {path}, and pass its labelled rows' id and label to --labels."
         )
     rows, arbitrary = recogniser.search(known)
     return rows, [

@@ -1,7 +1,8 @@
 """Whether a table whose ids are positions was made for the data's present order."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -26,11 +27,11 @@ def check_positions(run: Run, pool: Pool, lines: Sequence[Line], file: str) -> N
             "run's own file to --labels, which finds rows by their values; record any new answers in it first."
         )
     exported = any(line.predicted for line in lines) and not any(line.mark.pool for line in lines)
-    if exported and not _neighbours_agree(pool, lines):
+    if exported and (doubt := _doubt_about_export(pool, lines)):
         raise InputError(
-            f"the labels in {file} do not go with the rows at those positions, so the data seems to be in another "
-            "order. Pass the run file to --labels, which finds rows by their values. If the order is the same, "
-            "delete the lines whose source is predicted."
+            f"the ids in {file} are positions, and the data may be in another order now: {doubt}. Pass the run file "
+            "to --labels, which finds rows by their values. If the order is the same, delete the lines whose source "
+            "is predicted."
         )
 
 
@@ -39,8 +40,19 @@ def _have_their_values(run: Run, pool: Pool, lines: Sequence[Line]) -> bool:
     return bool(rows.min() >= 0) and checksums(run, Rows.in_pool(pool, rows)) == [line.mark.values for line in lines]
 
 
+def _doubt_about_export(pool: Pool, lines: Sequence[Line]) -> str | None:
+    """An export with no mark has only its labels to show where its rows belong."""
+    if len(lines) != pool.rows:
+        return f"the file has {len(lines):,} rows and the data {pool.rows:,}"
+    in_order = [lines[at].label for at in np.argsort(pool.find([line.id for line in lines]))]
+    by_chance = 1 - sum((count / len(lines)) ** 2 for count in Counter(in_order).values())
+    if sum(one != other for one, other in pairwise(in_order)) < by_chance * len(lines) / 2:
+        return "its rows are sorted by class, so its labels would not show a move"
+    return None if _neighbours_agree(pool, lines) else "its labels do not go with the rows at those positions"
+
+
 def _neighbours_agree(pool: Pool, lines: Sequence[Line]) -> bool:
-    """In an export with no mark, a row shares its nearest neighbour's label more often than by chance."""
+    """Whether a row shares its nearest neighbour's label more often than by chance."""
     by_class = defaultdict(list)
     for at in np.random.default_rng(0).permutation(len(lines)).tolist():
         by_class[lines[at].label].append(lines[at])

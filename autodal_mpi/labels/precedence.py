@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from enum import Enum
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,6 +23,13 @@ class Age(Enum):
     UNCLEAR = "unclear"
 
 
+class _Likeness(NamedTuple):
+    """Of a sheet to the answers that were recorded at one time."""
+
+    copy: bool  # it has all of them, or any that still stands, and so is no new file that takes a label back
+    draft: bool  # it has some of them, and leaves others blank
+
+
 def sheet_key(sheet: Sheet, mark: Mark) -> str:
     """Shared by all copies and edits of one file, and by all saves from one browser."""
     if mark.page:
@@ -35,11 +43,12 @@ class Precedence:
     def __init__(self, run: Run, sheet: Sheet, rows: Collection[int], person: str) -> None:
         self._history, self._seen = history_of(run, person)
         self._readings, self._sheet = run.readings[run.readings.who == person], sheet
+        self._rows = set(rows)
         self._events, self._read = _by_row(self._history, rows), _by_row(self._readings, rows)
         # A file that was read under a person's name is no news without it.
         named = run.readings[(run.readings.who != "") & np.isin(run.readings.row, list(rows)) & (not person)]
         self._named = set(zip(named.row.tolist(), named.label, named.sheet, strict=True))
-        self._repeated: dict[float, bool] = {}
+        self._compared: dict[float, _Likeness] = {}
 
     def current(self, row: int) -> str | None:
         """The run's answer, unless it is only a failure or the model's own."""
@@ -77,8 +86,10 @@ class Precedence:
         same_file = history.why[events[-1]] == self._sheet.why
         repeated = Age.UNCLEAR if same_file else Age.OLDER  # an old copy of the file, or the file edited back?
         earlier = [at for at in events if history.label[at] == label and history.action[at] not in _NO_ANSWER]
+        draft = not mark.page and self._likeness(events[-1], answers).draft
+        newer = Age.UNCLEAR if draft else Age.NEWER
         if not mark.pool:
-            return repeated if any(self._repeats(history.time[at], answers) for at in earlier) else Age.NEWER
+            return repeated if any(self._likeness(at, answers).copy for at in earlier) else newer
         seen = max((at for at in events if self._seen[at] < mark.seen), default=0)
         if label in said or (not mark.page and any(at >= seen for at in earlier)):
             return repeated
@@ -87,23 +98,22 @@ class Precedence:
         else:
             by_nobody = history.source[events[-1]] == "given" or history.who[events[-1]].startswith(COMMAND)
             follows = by_nobody or (same_file and not mark.run)
-        return Age.NEWER if follows else Age.UNCLEAR
+        return newer if follows else Age.UNCLEAR
 
     def _own(self, row: int, mark: Mark) -> list[int]:
         return [at for at in self._read[row] if self._readings.sheet[at] == sheet_key(self._sheet, mark)]
 
-    def _repeats(self, time: float, answers: Mapping[int, str]) -> bool:
-        """Whether a file with no mark is a copy of the one recorded at `time`, and no new file that takes a label back.
-
-        It is if it has all of that one's answers, or any that still stands.
-        """
-        if time not in self._repeated:
+    def _likeness(self, event: int, answers: Mapping[int, str]) -> _Likeness:
+        time = self._history.time[event]
+        if time not in self._compared:
             then = self._history[self._history.time == time]
-            shared = [
-                row for row, label in zip(then.row.tolist(), then.label, strict=True) if answers.get(row) == label
-            ]
-            self._repeated[time] = len(shared) == len(then) or any(self.current(row) == answers[row] for row in shared)
-        return self._repeated[time]
+            rows = then.row.tolist()
+            shared = [row for row, label in zip(rows, then.label, strict=True) if answers.get(row) == label]
+            self._compared[time] = _Likeness(
+                copy=len(shared) == len(then) or any(self.current(row) == answers[row] for row in shared),
+                draft=bool(shared) and any(row in self._rows and row not in answers for row in rows),
+            )
+        return self._compared[time]
 
 
 def _by_row(table: Table, rows: Collection[int]) -> dict[int, list[int]]:

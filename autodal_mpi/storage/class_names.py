@@ -12,7 +12,9 @@ from autodal_mpi.storage.class_doubts import (
     FEW_CLASSES,
     are_measurements,
     holds_several,
+    is_out_of_place,
     is_slip,
+    lookalikes,
     may_differ,
     quantity_of,
 )
@@ -207,6 +209,7 @@ class _Reading:
         if new and len(totals) == self.origin.rows and len(totals) > FEW_CLASSES and not self.known.declared:
             raise self._no_classes(next(iter(new)), "another value in every row")
         folded = {folded_name(name): name for name in totals}
+        alike = lookalikes(sorted(totals, key=lambda name: (name not in self.known.counts, -totals[name])))
         for name, meaning in new.items():
             if holds_several(name, folded):
                 self.questions[name] = (
@@ -217,6 +220,13 @@ class _Reading:
                 self.questions[name] = (
                     f"{quoted(name)} looks like a date that a spreadsheet made of a name such as 1-2. Make the label "
                     f"column text. If it is a class, {self._how_to_confirm(name)}."
+                )
+            elif meaning in alike and folded_name(meaning) != folded_name(alike[meaning]):
+                self._ask_whether_one(name, alike[meaning])
+            elif self.origin.typed and not self.is_data and is_out_of_place(name, self.known.counts):
+                self.questions[name] = (
+                    f"{quoted(name)} is unlike the run's classes, which are {listed(self.known.counts)}. If it is a "
+                    f"new class, {self._how_to_confirm(name)}."
                 )
             elif self.origin.typed and totals[meaning] <= 2:
                 own, least = folded_name(name), totals[meaning] * (10 if self.is_data else 1)

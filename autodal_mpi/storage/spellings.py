@@ -13,7 +13,7 @@ from autodal_mpi.storage.csv_writing import unescaped
 MISSING = re.compile(
     r"|\?+|[Nn][Aa][Nn]|NaT|<NA>|\\N|\[\]|#{3,}|Err:\d{3}|#[¡¿]?[A-ZÀ-Ü/0]{3,}[!?]|#(N/[ADB]|NV|ERROR|GETTING_DATA)"
 )
-MAYBE_MISSING = re.compile(r"NA|na|[Nn]/[Aa]|[Nn]\.[Aa]\.|NULL|[Nn]ull|[-–—]+|\.")
+MAYBE_MISSING = re.compile(r"NA|na|[Nn]/[Aa]|[Nn]\.[Aa]\.|NULL|[Nn]ull|TBD|[Uu]nlabell?ed|[-–—]+|\.")
 
 _NUMBER = re.compile(r"([-+]?(?:\d{1,30}[.,]?\d{0,30}|[.,]\d{1,30})(?:e[-+]?\d\d?)?) ?(%?)", re.I | re.A)
 _LIST_ITEM = re.compile(r"""'([^']*)'|"([^"]*)"|([-+]?\d[\d.]*)""")
@@ -27,6 +27,7 @@ _SAVED_DATE = re.compile(
 )
 _TRUTH_WORDS = (
     *(("true", "false"), ("yes", "no"), ("wahr", "falsch"), ("vrai", "faux"), ("verdadero", "falso")),
+    *(("vero", "falso"), ("verdadeiro", "falso"), ("waar", "onwaar"), ("prawda", "fałsz"), ("истина", "ложь")),
     *(("1", "0"), ("y", "n"), ("t", "f")),
 )
 _DIGITS_SHOWN = 11
@@ -102,7 +103,7 @@ def is_rounding(cell: str, number: str, digits: int) -> bool:
 
 def same_truth(name: str, classes: Collection[str]) -> list[str]:
     """The class for TRUE or no, where the classes are another pair of words for that, such as 1 and 0."""
-    word, own = folded_name(name), {folded_name(other): other for other in classes}
+    word, own = folded_name(name).removesuffix(".0"), {folded_name(other): other for other in classes}
     pair = next((pair for pair in _TRUTH_WORDS if own and own.keys() <= set(pair)), None)
     said = next((other for other in _TRUTH_WORDS if word in other), None)
     if not pair or not said or said == pair or len(word) == len(pair[0]) == 1:
@@ -111,6 +112,11 @@ def same_truth(name: str, classes: Collection[str]) -> list[str]:
         return []
     meant = pair[said.index(word)]
     return [own.get(meant, meant)]
+
+
+def truth_of(name: str) -> bool | None:
+    word = folded_name(name)
+    return next((word == pair[0] for pair in _TRUTH_WORDS if word in pair), None)
 
 
 def _date_parts(text: str) -> Counter[int]:

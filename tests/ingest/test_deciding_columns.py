@@ -71,11 +71,17 @@ def test_numbers_with_units_and_brackets(table, new_inputs, save, positive, nega
         ([f"pH {n / 10}" for n in range(99)], "'pH 0.0' is not one number"),
         ([f"{100 + n}/{60 + n % 40}" for n in range(99)], "row 2, column 'v': '100/60' is not one number"),
         ([f"{n % 9}h {n % 60}m" for n in range(99)], "is not one number"),
+        ([f"{'$' if n < 90 else '€'}{n}" for n in range(99)], r"row 92, column 'v': '€90' is not in '\$'"),
+        ([f"{n}.5k £" if n % 9 else f"${n}k" for n in range(1, 99)], "is not in"),
+        *(
+            ([form.format(n, n + 9) for n in range(1, 99)], "is not one number")
+            for form in ("{}-{}", "${}k - ${}k", "{} ± 0.{}", "{} 3/4", "PT{}M{}S", "({}+{}j)", '{{"x": {}, "y": {}}}')
+        ),
         (["[0.1, 0.2]", "[0.3, 0.4, 0.5]"], "row 2, column 'v': the list must hold 3 numbers"),
         (["[0.1 0.2 ... 0.9]"] * 3, "the list holds '...'"),
     ],
 )
-def test_measurements_that_cannot_be_read_stop_the_import(table, cells, message):
+def test_measurements_that_cannot_be_read_stop_the_import(table, any_blocks, cells, message):
     with pytest.raises(InputError, match=message):
         table({"v": cells})
     assert table({"v": cells}, keep=("v",)).kept([0]) == {"v": cells[:1]}
@@ -94,6 +100,42 @@ def test_measurements_that_cannot_be_read_stop_the_import(table, cells, message)
 )
 def test_words_with_digits_stay_categories(table, cells):
     assert table({"v": cells * 4}).columns == 1 + len(cells)
+
+
+@pytest.mark.parametrize("cells", [["2", "4", "more"], ["0", "1", "2", "3+"], [*map(str, range(1, 23)), "X", "Y"]])
+def test_a_few_numbers_and_words_are_categories(table, cells):
+    assert table({"v": cells * 12}).columns == 1 + len(cells)
+    with pytest.raises(InputError, match="'tow' is not a number"):
+        table({"v": ["2", "4"] * 50 + ["tow"]})
+
+
+@pytest.mark.parametrize(
+    ("cell", "numbers"),
+    [
+        ("12,34,567.5", [1234567.5]),
+        ("1.5D+03", [1500]),
+        ("2.5 × 10^-1", [0.25]),
+        ("120 kWh/m2/yr", [120]),
+        ("0.5|1.5", [0.5, 1.5]),
+        ("Dec-1970", [334 * 86400]),
+        ("February 1970", [31 * 86400]),
+    ],
+)
+def test_rarer_ways_to_write_a_value(table, cell, numbers):
+    assert table({"v": [cell, cell, ""]}).features_at([0])[0, 1 : -len(numbers)].tolist() == numbers
+
+
+def test_tags_and_sequences_are_text_but_codes_are_only_kept(table):
+    genres = ["Action", "Drama", "Comedy", "War", "Crime", "Horror", "Western", "Musical"]
+    columns = {
+        "genres": ["|".join(RNG.choice(genres, 3, replace=False)) for _ in range(99)],
+        "read": ["".join(RNG.choice(list("ACGT"), 20)) for _ in range(99)],
+        "peptide": ["".join(RNG.choice(list("ARNDCQEGHIL"), 12)) for _ in range(99)],
+        "protein": [f"NP_{n:06}" for n in range(99)],
+        "phone": [f"555-{number}" for number in RNG.integers(1000, 9999, 99)],
+        "campaign": [f"Marketing {1950 + n}" for n in range(99)],
+    }
+    assert [column.name for column in table(columns).schema.texts] == ["genres", "read", "peptide"]
 
 
 def test_ids_that_repeat_are_categories_and_still_exported(table, any_blocks):

@@ -136,11 +136,23 @@ def test_an_export_carries_by_position_only_while_rows_keep_their_places(pool_of
     export = [f"{row},{truth[row]},{'oracle' if row < 60 else 'predicted'},{marks[row]}" for row in range(200)]
     (path := tmp_path / "export.csv").write_text("\n".join(["id,label,source,autodal_pool", *export]))
 
-    grown, turned = pool_of(lines), pool_of(lines[199::-1])
+    grown, turned = pool_of(lines if marked else lines[:200]), pool_of(lines[199::-1])
     carry_labels(run := run_on(grown), grown, path)
     assert labels_of(run) == labels_of(old)
     with pytest.raises(InputError, match=r"another (pool|order)"):
         carry_labels(run_on(turned), turned, path)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"), [("reversed", "sorted by class"), ("one added", "200 rows and the data 201")]
+)
+def test_an_unmarked_export_is_refused_where_its_labels_cannot_show_a_move(pool_of, tmp_path, change, cause):
+    lines = [f"n,{row + 0.5},{row % 7}" for row in range(200)]
+    export = [f"{row},{'cat' if row < 100 else 'dog'},{'predicted' if row % 9 else 'oracle'}" for row in range(200)]
+    (path := tmp_path / "export.csv").write_text("\n".join(["id,label,source", *export]))
+    pool = pool_of(lines[::-1] if change == "reversed" else ["n,0.1,1", *lines])
+    with pytest.raises(InputError, match=cause):
+        carry_labels(run_on(pool), pool, path)
 
 
 def test_a_table_does_not_take_one_id_for_another(pool_of, tmp_path):

@@ -15,7 +15,7 @@ from autodal_mpi.storage.options import DataOptions
 
 RANDOM = np.random.default_rng(0)
 MARKS = ["#N/A", "#DIV/0!", "#VALUE!", "#NAME?", "#WERT!", "#NV", "#¡REF!", "Err:502", "NaN", "<NA>", "?", "[]"]
-DOUBTFUL_MARKS = ["NA", "N/A", "n/a", "null", "NULL", "-", "--", "—"]
+DOUBTFUL_MARKS = ["NA", "N/A", "n/a", "null", "NULL", "-", "--", "—", "TBD", "unlabeled"]
 
 
 def in_data(cells, rules=2, **options):
@@ -70,6 +70,9 @@ def answered(tmp_path):
         (["['cat']", '["dog"]', "[1]", "cat"], {}, ["cat", "dog", "1", "cat"]),
         (["Oslo, NO", "Bergen, NO", "Oslo", "Sci/Tech", "(0, 10]", "[unknown]"], {}, None),
         (["horse"] * 3 + ["house"], {}, None),
+        (["cat", "cats", "grade 1", "grade 2", "C", "C++", "C#", "A+", "A-", "1-2", "12", "1 2", "か", "が"], {}, None),
+        (["e", "é"], {}, None),
+        (["N", "F", "0"], {}, None),
         ([str(row % 100) for row in range(300)], {}, None),
     ],
 )
@@ -85,6 +88,7 @@ def test_labels_in_data(cells, options, names):
         ([0, 1, -9999], "does the label -9999 mean unknown"),
         *((["cat", mark, "dog", ""], "mean unknown") for mark in DOUBTFUL_MARKS),
         (["F", "F", "f"], "are 'f' and 'F' one class or two"),
+        *((cells * 9, "one class or two") for cells in (["yes", "no", "Y"], ["true", "1"], ["not spam", "not_spam"])),
         (["AA", "Aa", "aa"], "one class or two"),
         (["250.0", "250.00"], "one class or two"),
         (["250", "250.0", "401.9"], "one class or two"),
@@ -115,6 +119,9 @@ def test_a_stored_runs_data_is_read_as_it_was_then():
         (["NA", "?", "-"], ["NA", "?", "-", "na"], ["NA", "?", "-", "NA"]),
         ([], ["+", "-", "-1", "None"], ["+", "-", "-1", "None"]),
         (["true", "false"], ["TRUE", "False", "WAHR", "0", "yes"], ["true", "false", "true", "false", "true"]),
+        (["true", "false"], ["1.0", "0.0", "VERO", "ЛОЖЬ"], ["true", "false", "true", "false"]),
+        ([], ["Python 3.11", "Python 3.12", "Python 3.13"], None),
+        ([], ["J45.9", "E11.65", "I10.1"], None),
         (["Yes"], ["yes", "no", "No", "no"], ["Yes", "no", "no", "no"]),
         (["N"], ["F", "0"], ["F", "0"]),
         (["01", "1.10", "5%", "2E1"], ["1", "1.1", "1,1", "0.05", "2.00E+01"], ["01", "1.10", "1.10", "5%", "2E1"]),
@@ -148,6 +155,12 @@ def test_answers(answered, known, cells, names):
         (["normal"], ["nromal"], "one class or two"),
         (["ventricular"], ["Ventriclar"], "one class or two"),
         (["not spam"], ["not_spam"], "one class or two"),
+        *((["café", "type 1"], [cell] * 5, "or two") for cell in ("cafe", "cafÃ©", '"café"', "café?", "Type1")),
+        *((["cat", "dog"], [cell] * 5, "unlike the run's classes") for cell in ("0", "-1", "c", "=B2")),
+        (["cat", "dog"], ["cat or dog"], "several labels"),
+        *(([], [form.format(n) for n in (12, 37, 58)], "measurement") for form in ("E=4.{}", "cat (0.{})", "0:01:{}")),
+        ([], ["0.731 0.269", "0.112 0.888", "0.507 0.493"], "measurement"),
+        ([], list(map(str, range(112, 152, 4))), "measurement"),
         ([], ["2-Jan"], "looks like a date"),
         (["cat", "dog"], ["cat; dog"], "several labels"),
         ([], ["0.73105"], "measurement"),

@@ -51,6 +51,14 @@ def test_editing_a_file_corrects_it_and_editing_it_back_needs_a_word(run, file, 
     assert labels_of(run)["a"] == "cat"
 
 
+def test_an_unread_draft_reverts_nothing_but_a_later_copy_corrects(run, file, mark):
+    record_answers(run, file("batch.csv", mark, a="dog", b="cat", c="cat"))
+    with pytest.raises(InputError, match="nothing shows which is newer"):
+        record_answers(run, file("draft.csv", mark, a="cat", b="cat", c=""))
+    record_answers(run, file("batch.csv", mark, a="dog", b="dog", c="cat"))
+    assert labels_of(run) == {"a": "dog", "b": "dog", "c": "cat"}
+
+
 def test_a_new_file_may_take_a_label_back(run, file):
     record_answers(run, file("batch.csv", a="cat", b="cat"))
     for name, label in [("fix.csv", "dog"), ("again.csv", "cat")]:

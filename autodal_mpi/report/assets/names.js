@@ -1,10 +1,11 @@
 // What a typed name means. The run takes a new name from the page as confirmed, so the page asks in its place.
 
 const foldedName = (name) => name.normalize("NFKC").toLowerCase().replace(/\s+/g, " ").replace(/(.)\.$/, "$1");
+const bareName = (name) => name.normalize("NFD").replace(/[ _?\u0300-\u036f]|-(?=.)/g, "");
 const numberOf = (name) => (/^[-+]?\d*[.,]?\d+$/.test(name) ? Number(name.replace(",", ".")) : NaN);
 
 function isSlip(name, other) {
-  if (name.replace(/[ _-]/g, "") === other.replace(/[ _-]/g, "") && /^\p{L}/u.test(name)) return true;
+  if (bareName(name) === bareName(other) && /^\p{L}/u.test(name)) return true;
   const same = [...name].findIndex((letter, at) => letter !== other[at]);
   const [rest, right] = [name, other].map((each) => each.slice(same < 0 ? name.length : same));
   if (other.length < 5 || !same || /\d/.test(rest + right)) return false;
