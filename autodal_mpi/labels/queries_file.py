@@ -7,17 +7,20 @@ from functools import partial
 from pathlib import Path
 
 from autodal_mpi.errors import InputError
+from autodal_mpi.labels.answer_tables import read_cells
 from autodal_mpi.labels.answers import has_unrecorded, record_answers
 from autodal_mpi.labels.class_names import skip_word
 from autodal_mpi.labels.files import RunFiles, write_text
-from autodal_mpi.labels.lines import Answers, sheet_of
+from autodal_mpi.labels.lines import Answers, Line, sheet_of
 from autodal_mpi.labels.marks import POOL_COLUMN, Mark, id_suffix, line_marks
 from autodal_mpi.labels.numbers import shown_guesses
 from autodal_mpi.labels.review import PoolFinder
+from autodal_mpi.labels.sheet_columns import HINTS
 from autodal_mpi.report.deck import deck_of, leading_columns
 from autodal_mpi.storage.csv_writing import Cells, write_csv
 from autodal_mpi.storage.pool import Pool
 from autodal_mpi.storage.run import Questions, Rows, Run
+from autodal_mpi.storage.spellings import could_be_saved_as, folded_name, is_missing, number_of, tidy
 
 _READABLE_NUMBERS = 32  # beside a text or a picture, more are its embedding
 
@@ -59,7 +62,7 @@ def page_html(run: Run, pool: Pool, run_path: Path) -> str:
 def write(files: RunFiles, run: Run, pool: Pool) -> None:
     """Make the two files show the waiting rows, or remove them if there are none. Nothing typed into them is lost."""
     if not has_unrecorded(run, files.queries):
-        _keep_remarks(files, run)
+        _keep_remarks(files, run, pool)
         if len(run.waiting):
             text = csv_text(run, pool, run.waiting, guarded=True)
             # Excel reads anything beyond ASCII rightly only after a byte-order mark.
@@ -122,8 +125,28 @@ def _saves(files: RunFiles, middle: str) -> list[Path]:
     return sorted(paths, key=lambda path: path.name.split(".")[-3], reverse=True)
 
 
-def _keep_remarks(files: RunFiles, run: Run) -> None:
-    """Set the queries file aside if someone has added a column to it, as the run stores only the labels."""
-    if files.queries.exists() and any(line.added for line in sheet_of(files.queries, run).lines):
+def _keep_remarks(files: RunFiles, run: Run, pool: Pool) -> None:
+    """Set the queries file aside if someone has written in its other columns, as the run stores only the labels."""
+    lines = sheet_of(files.queries, run).lines if files.queries.exists() else []
+    if any(line.added for line in lines) or (lines and _has_words_over_data(files.queries, lines, pool)):
         names = (files.queries.with_suffix(f".old-{number}.csv") for number in itertools.count(1))
         files.queries.rename(next(name for name in names if not name.exists()))
+
+
+def _has_words_over_data(path: Path, lines: list[Line], pool: Pool) -> bool:
+    """Such as a label or a remark in the data's own empty column. Numbers that a spreadsheet rounded are none."""
+    rows = pool.find([line.id for line in lines])
+    written = [
+        cells for (_, cells), row in zip(read_cells(path, str(path), (), others=True), rows, strict=True) if row >= 0
+    ]
+    return any(
+        name in cells and cells[name] != original and _is_typed_over(tidy(original), tidy(cells[name]))
+        for name, originals in pool.originals(rows[rows >= 0]).items()
+        if name.casefold() not in ("id", "label", "deviation", *HINTS)
+        for original, cells in zip(originals, written, strict=True)
+    )
+
+
+def _is_typed_over(old: str, new: str) -> bool:
+    respelt = folded_name(old) == folded_name(new) or could_be_saved_as(old, new)
+    return not (respelt or is_missing(new) or (old and number_of(new) is not None))

@@ -85,14 +85,14 @@ def lookalikes(names: Collection[str]) -> dict[str, str]:
 
 
 def _bare(name: str) -> str:
-    """Without quotes, a question mark, accents, or spaces and hyphens beside a letter."""
+    """Without quotes or bold marks, a question mark, accents, or spaces and hyphens beside a letter."""
     if len(name) == 1:  # as characters, e and é are two classes
         return name
     with suppress(UnicodeError):
         name = name.encode("cp1252").decode()  # a spreadsheet shows café as cafÃ©
     name = re.sub(r"(?<=[a-z])[\u0300-\u036f]+", "", unicodedata.normalize("NFD", folded_name(name)))
     name = re.sub(r"(?<=\w)[ _-](?=[^\W\d])|(?<=[^\W\d])[ _](?=\d)", "", name)
-    return re.sub(r"""^(["'])(.+)\1$|(?<=\w{3}) ?\?+$""", r"\2", name)
+    return re.sub(r"""^(["'`]|\*\*)(.+)\1$|(?<=\w{3}) ?\?+$""", r"\2", name)
 
 
 def is_out_of_place(name: str, classes: Collection[str]) -> bool:

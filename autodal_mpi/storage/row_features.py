@@ -41,7 +41,8 @@ def read_features(rows: np.ndarray, sources: np.ndarray) -> np.ndarray:
     identities = np.fromiter(map(id, sources), np.int64, len(sources))
     order = np.argsort(identities, kind="stable")
     groups = np.split(order, np.flatnonzero(np.diff(identities[order])) + 1)
-    features = np.concatenate([sources[group[0]].features_at(rows[group]) for group in groups])
+    own: list[FeatureSource] = [sources[group[0]] for group in groups]
+    features = np.concatenate([source.features_at(rows[group]) for source, group in zip(own, groups, strict=True)])
     return features[np.argsort(order)]
 
 

@@ -1,11 +1,15 @@
 import pickle
 
 import pandas
+import pandas as pd
 import pytest
+from live_server import waiting_run
 from small_runs import ask, asking, labels_of
 
 from autodal_mpi.errors import InputError
+from autodal_mpi.labels import queries_file
 from autodal_mpi.labels.answers import has_unrecorded, record_answers
+from autodal_mpi.labels.files import RunFiles
 from autodal_mpi.labels.marks import Mark, line_marks
 from autodal_mpi.storage.run import Rows
 
@@ -133,3 +137,14 @@ def test_unrecorded_answers_are_noticed(sheet, tmp_path):
         assert has_unrecorded(run, sheet(answer))
         record_answers(run, sheet(answer))
         assert not has_unrecorded(run, sheet(answer))
+
+
+@pytest.mark.parametrize(("old", "new", "kept"), [("n/a", "cat", True), ("0.25", "dog", True), ("0.25", "0.3", False)])
+def test_words_typed_over_the_datas_cells_are_kept(tmp_path, old, new, kept):
+    data = pd.DataFrame({"x": [0.25, 1.5, 2.5], "remark": ["n/a", "'tis =1", "@home"]})
+    run, pool = waiting_run(tmp_path, data, keep=("remark",))
+    files = RunFiles(tmp_path / "run.h5")
+    queries_file.write(files, run, pool)
+    files.queries.write_text(files.queries.read_text().replace(f",{old},", f",{new},"))
+    queries_file.write(files, run, pool)
+    assert [new in path.read_text() for path in tmp_path.glob("*.old-*.csv")] == [True] * kept

@@ -155,7 +155,10 @@ def test_answers(answered, known, cells, names):
         (["normal"], ["nromal"], "one class or two"),
         (["ventricular"], ["Ventriclar"], "one class or two"),
         (["not spam"], ["not_spam"], "one class or two"),
-        *((["café", "type 1"], [cell] * 5, "or two") for cell in ("cafe", "cafÃ©", '"café"', "café?", "Type1")),
+        *(
+            (["café", "type 1"], [cell] * 5, "or two")
+            for cell in ("cafe", "cafÃ©", '"café"', "café?", "**café**", "Type1")
+        ),
         *((["cat", "dog"], [cell] * 5, "unlike the run's classes") for cell in ("0", "-1", "c", "=B2")),
         (["cat", "dog"], ["cat or dog"], "several labels"),
         *(([], [form.format(n) for n in (12, 37, 58)], "measurement") for form in ("E=4.{}", "cat (0.{})", "0:01:{}")),

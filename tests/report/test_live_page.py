@@ -213,3 +213,14 @@ def test_two_people_label_a_real_run(autodal, browser, page, tmp_path):
     run = runfile.load(tmp_path / "run.h5")
     assert (run.spent, set(run.votes.who)) == (20, {"ann", "bob"})
     assert run.answers_in(run.labels).tolist() == np.where(X[run.labels.row, 0] > 0, "right", "left").tolist()
+
+
+def test_among_many_classes_a_name_of_keys_alone_labels_one_row(either, page):
+    answers = either(classes=[f"{letter} kind" for letter in "abcdefghijklmnopqrstuvwxyz"])
+    page.keyboard.type("owl")
+    press(page, "Enter")
+    assert page.input_value("#typed") == "owl"
+    press(page, "Enter")
+    page.fill("#typed", "q k")
+    assert page.locator("#classes button:visible .name").all_inner_texts() == ["q kind"]
+    assert list(answers().values()) == ["owl"]

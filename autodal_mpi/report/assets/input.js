@@ -1,7 +1,7 @@
 // What keys and buttons do. Each says what it did, and none answers a row that nobody has seen.
 
 const TYPING_MS = 400; // keys closer together than this may be the letters of one word
-const LONGEST_WORD = 10;
+const LONGEST_WORD = 20;
 
 let confirming = null;
 let burst = []; // the last keys that were some class's, and whether each answered a row
@@ -65,6 +65,7 @@ function beginTyping(character) {
   did(word ? `Typing a name, so “${word}” answered no row.` : "Typing; Escape cancels.");
   byId("typed").value = word + character;
   byId("typed").focus();
+  showClasses();
 }
 
 const ACTIONS = { accept, undo, enter: answerTyped, skip: () => answer(SKIP), back: () => move(-1), next: () => move(1) };
@@ -93,7 +94,7 @@ function actionFor(event, key) {
   if (isComposing || altKey) return null;
   if ((ctrlKey || metaKey) && key === "s") return source.save;
   if (target.tagName === "INPUT") {
-    if (key === "Escape") return () => (target.blur(), target.id === "typed" && ((target.value = ""), did("Cancelled.")));
+    if (key === "Escape") return () => (target.blur(), target.id === "typed" && ((target.value = ""), did("Cancelled."), showClasses()));
     if (target.id !== "typed") return null;
     if (key === "Enter") return answerTyped;
     // The field for numbers keeps the focus, so while it is empty the other keys go on working.
@@ -104,6 +105,8 @@ function actionFor(event, key) {
   if (key === "Enter" && burst.length > 1 && source.classes().some((name) => foldedName(name) === foldedName(burstText()))) {
     return () => (beginTyping(""), answerTyped());
   }
+  // With so many keys taken, a name may have no other letter.
+  if (key === "Enter" && burst.length > 2 && keys.size > MANY_CLASSES) return () => beginTyping("");
   if (keys.has(key)) return () => answer(keys.get(key));
   return FIXED_KEYS.get(key) ?? (key.length === 1 && (source.row() || burst.length) ? () => beginTyping(event.key) : null);
 }

@@ -126,6 +126,7 @@ function showStanding() {
   const unsent = outbox.length ? ` Answers not yet on the server: ${outbox.length}. ${kept}` : "";
   Object.assign(byId("trouble"), { hidden: !trouble, textContent: trouble + unsent });
   byId("outcome").textContent = finished ? `Done: ${finished}` : trouble ? "No more rows until then" : "Waiting for rows…";
+  byId("onward").hidden = !finished;
   const open = doubts.filter(({ id }) => !reviewed.has(id));
   byId("advice").textContent = [advice, open.length ? `Worth a second look: ${open.length}` : ""].filter(Boolean).join(" · ");
   if (doubtsShown === (doubtsShown = JSON.stringify(open))) return;

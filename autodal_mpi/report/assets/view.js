@@ -5,6 +5,7 @@
 const byId = (id) => document.getElementById(id);
 const sheet = JSON.parse(byId("sheet").textContent);
 const SKIP = sheet.skip;
+const MANY_CLASSES = 12; // among more, typing narrows the buttons
 
 let source;
 let stored = true;
@@ -125,7 +126,10 @@ function showClasses() {
     byId("classes").replaceChildren(...(names.length || sheet.numeric ? buttons.values() : [hint]));
     byId("names").replaceChildren(...names.map((value) => make("option", { value })));
   }
+  const typed = foldedName(byId("typed").value.trim());
+  const narrowed = names.length > MANY_CLASSES && names.some((name) => foldedName(name).includes(typed));
   for (const [name, button] of buttons) {
+    button.classList.toggle("unlike", narrowed && !foldedName(name).includes(typed));
     button.ariaPressed = String(name === given);
     button.lastChild.textContent = source.countOf(name);
   }
@@ -153,6 +157,7 @@ function start(own) {
   byId("title").textContent = document.title;
   const placeholder = sheet.numeric ? "Type a number" : "Type a class";
   Object.assign(byId("typed"), { placeholder, ariaLabel: placeholder });
+  byId("typed").oninput = showClasses;
   addEventListener("resize", show);
   show();
 }
