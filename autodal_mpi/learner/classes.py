@@ -8,6 +8,7 @@ from autodal_mpi.model.blend import Blend, blend_weights, blended, fit_sharpness
 from autodal_mpi.model.decisions import Decisions
 from autodal_mpi.model.doubts import chances_wrong
 from autodal_mpi.model.members.protocol import TrainingSet
+from autodal_mpi.model.seeking import UnseenOthers
 from autodal_mpi.model.unseen import UnseenClasses
 from autodal_mpi.query.protocol import Goal, ShardPredictions
 from autodal_mpi.settings import Settings
@@ -56,6 +57,8 @@ class Classification:
         if len(labels) and not (in_pool and labels.can_fit and worker.settings.method == "paper"):
             labelled, sample = worker.encoded_labels(representation), worker.encoded_sample(representation)
             unseen = UnseenClasses.of(labelled, labels.classes[labels.replicated], sample, not worker.ignores_length)
+            if labels.sought >= 0 and labels.can_fit:
+                unseen = UnseenOthers(**vars(unseen), sought=labels.sought)
         return Decisions(unseen, worker.scores(0).emphasis, labels.present)
 
     def guesses(self, block: Predictions) -> tuple[np.ndarray, np.ndarray]:
@@ -67,6 +70,6 @@ class Classification:
         doubt, suggested = np.full(len(labels), np.nan, np.float32), np.full(len(labels), -1, np.int32)
         if labels.can_fit:
             positions, probability = held_out()
-            doubt[positions] = chances_wrong(probability, labels.classes[positions])
+            doubt[positions] = chances_wrong(probability, labels.classes[positions], labels.chosen_share)
             suggested[positions] = labels.for_run(probability.argmax(axis=1))
         return doubt, suggested
