@@ -64,7 +64,7 @@ def overview(run: Run, colours: Mapping[str, str]) -> Markup:
 
 def doubted(run: Run, summary: Summary, colours: Mapping[str, str]) -> Markup:
     labels = summary["doubted"]
-    note = "With the label held out, the model expects another answer. Asked rows are hard, so many of these are right."
+    note = "Judged with each label held out. The doubt is the chance that the label is wrong."
     if not labels:
         return card("Doubted labels", note, nothing("None so far."))
     if len(labels) > MOST_DOUBTED:

@@ -25,7 +25,7 @@ Summary = dict[str, Any]
 SOURCES = {"given": "given", "oracle": "answered", "audit": "from audits", "self": "the model's own"}
 RECENT_ROUNDS = 5
 FEWEST_NUMBERS = 4  # from which the learner gives intervals
-DOUBTED = 0.5  # a label is listed once the model, without it, gives the other classes more than this
+DOUBTED = 0.5  # a label is listed once its chance of being wrong is above this
 IMPORTANCE_EVALUATIONS = 20_000  # the latest ones; more would change nothing but the time taken
 
 

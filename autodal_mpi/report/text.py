@@ -118,7 +118,7 @@ def audit_lines(audit: dict[str, Any]) -> Iterator[str]:
 
 def _doubted(summary: Summary) -> Iterator[str]:
     if doubted := summary["doubted"]:
-        yield f"{count(len(doubted), 'label')} that the model would not have predicted: mistakes, or just hard rows"
+        yield f"{count(len(doubted), 'label')} that the model thinks more likely wrong than right"
     for each in doubted[:MOST_DOUBTED]:
         own = " by the model itself" if each["source"] == "self" else ""
         suggested = wording.suggestion(summary, each)
