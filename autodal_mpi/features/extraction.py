@@ -8,6 +8,7 @@ import numpy as np
 
 from autodal_mpi.features.embedding import Embedding, term_counts
 from autodal_mpi.features.geometry import Geometry
+from autodal_mpi.features.groups import GroupCentres
 from autodal_mpi.features.scaling import FARTHEST, Scaling
 from autodal_mpi.features.shapes import FilterBank, Gradients, Spectrum, coarsened, outline
 from autodal_mpi.storage.inputs import Inputs
@@ -68,6 +69,7 @@ class Extractor:
     scaling: Scaling | None = None  # of the plain columns that stand beside derived ones
     weights: tuple[float, ...] = ()  # of the blocks, which gives each its share of the variance
     derived_columns: int = 0  # they come first
+    centres: GroupCentres | None = None  # where rows count relative to their group
 
     @staticmethod
     def of(sample: Inputs, shape: ShapeExtractor | None, embeddings: tuple[Embedding, ...]) -> "Extractor":
@@ -86,6 +88,11 @@ class Extractor:
         return Extractor(shape, embeddings, scaling, tuple(weights), sum(b.shape[1] for b in blocks) - plain.shape[1])
 
     def __call__(self, inputs: Inputs) -> np.ndarray:
+        if self.centres is None or inputs.groups is None:
+            return self.absolute(inputs)
+        return self.absolute(inputs) - self.centres(inputs.groups)
+
+    def absolute(self, inputs: Inputs) -> np.ndarray:
         if not self.derived_columns:
             return self._plain(inputs)
         blocks = [block * np.float32(weight) for block, weight in zip(self._blocks(inputs), self.weights, strict=True)]

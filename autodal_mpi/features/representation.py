@@ -1,12 +1,13 @@
 """The ways to represent a pool's rows, among which the search chooses."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from autodal_mpi.features.embedding import Embedding
 from autodal_mpi.features.encoding import FEWEST_COMPONENTS, Encoder
 from autodal_mpi.features.extraction import RAW, Extractor, ShapeExtractor, fit_embeddings
 from autodal_mpi.features.geometry import Geometry
+from autodal_mpi.features.groups import GroupCentres
 from autodal_mpi.storage.inputs import Inputs
 
 WORDS = "words"
@@ -20,6 +21,7 @@ class Representation:
     scaling: str = "mixed"
     distance: str = "euclidean"
     components: int = FEWEST_COMPONENTS
+    relative: bool = False
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Sample:
 
     inputs: Inputs
     geometry: Geometry | None
+    of_groups: Inputs | None = None  # further rows, some of each group
 
     def __len__(self) -> int:
         return len(self.inputs)
@@ -41,6 +44,8 @@ class Sample:
         # Where a pool has plain columns too, `raw` means those alone.
         embeddings = self._embeddings if kind != RAW else ()
         extractor = Extractor.of(self.inputs, shape, embeddings)
+        if representation.relative and self.of_groups:
+            extractor = replace(extractor, centres=GroupCentres.of(extractor, self.of_groups))
         cosine = representation.distance == "cosine"
         return Encoder.of(self.inputs, extractor, representation.scaling, cosine, representation.components)
 

@@ -12,6 +12,7 @@ from autodal_mpi.learner.auto_search import Objective, slices_of
 from autodal_mpi.learner.auto_space import AutoSpace, representation_of
 from autodal_mpi.learner.records import LearnerState
 from autodal_mpi.learner.round import Round
+from autodal_mpi.learner.shards import MANY_CLASSES
 from autodal_mpi.learner.worker import Worker
 from autodal_mpi.model.blend import SPREADING, blended
 from autodal_mpi.model.fitted import Refit
@@ -130,5 +131,7 @@ def _tuned(round: Round, names: list[str], params: Params) -> dict[str, tuple[di
 def _tune(worker: Worker, name: str, params: Params, first_slice: Slots) -> tuple[dict[str, Any], np.ndarray] | None:
     if name in worker.members:
         return tune_member(worker, name, params)
+    if len(worker.labels.present) > MANY_CLASSES:  # leaving out each label takes the square of their number
+        return {}, spreading_held_out(worker, params, first_slice, scored_labels(worker))
     everyone = np.arange(len(worker.labels.replicated))
     return {}, spreading_held_out(worker, params, first_slice, everyone)[scored_labels(worker)]

@@ -30,12 +30,13 @@ def training_set(worker: Worker, params: Params, most: int) -> TrainingSet:
         labels, seed, kept = worker.labels, worker.settings.seed, scored_labels(worker, most)
         classes, sample = labels.classes[labels.replicated[kept]], worker.encoded_sample(representation)
         unlabelled = sample[np.arange(min(len(sample), UNLABELLED_ROWS))]
+        rng = np.random.default_rng([seed, len(classes)])
         return TrainingSet(
             worker.encoded_labels(representation)[kept],
             classes,
             len(labels.present),
             label_weights(classes, worker.balanced),
-            stratified_folds(classes, FOLDS, np.random.default_rng([seed, len(classes)])),
+            stratified_folds(classes, FOLDS, rng) if labels.folds is None else labels.folds[kept],
             unlabelled,
             _column_types(unlabelled, worker.encoder(representation).extractor.derived_columns),
             seed,
@@ -51,7 +52,8 @@ def spreading_held_out(worker: Worker, params: Params, slots: Slots, only: np.nd
     labelled = slots.graph(worker, params, only)
     rng = np.random.default_rng([worker.settings.seed, len(only)])
     targets = worker.labels.targets(labelled.positions)
-    return held_out(labelled.graph, labelled.nodes, targets, float(params["mu"]), float(params["gamma"]), rng)
+    folds = None if worker.labels.folds is None else worker.labels.folds[only]
+    return held_out(labelled.graph, labelled.nodes, targets, float(params["mu"]), float(params["gamma"]), rng, folds)
 
 
 def tune_member(worker: Worker, name: str, params: Params) -> tuple[dict[str, Any], np.ndarray] | None:
@@ -62,7 +64,7 @@ def tune_member(worker: Worker, name: str, params: Params) -> tuple[dict[str, An
         training = training_set(worker, params, max(member.most_labels, SCORED_LABELS))
         if not member.trials(training):
             return None
-        choice, scores = member.tune(training, params)
+        choice, scores = (member.tune if worker.labels.folds is None else member.tune_by_folds)(training, params)
         among = scored_labels(worker, len(training))
         return dict(choice), scores[np.searchsorted(among, scored_labels(worker))].astype(np.float32)
 

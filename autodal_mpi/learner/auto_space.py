@@ -37,7 +37,15 @@ GRAPH: list[Variable] = [
 ]
 SCALES, CELLS = (1, 2, 4, 8, 16, 32, 64, 128, 256), (1, 2, 4, 6, 12, 24)
 SIGNAL_SAMPLES, IMAGE_SIDE = 192, 40  # the usual scale coarsens a row to about this; finer detail is mostly noise
-REPRESENTATION = ("features", "scale", "cells", "scaling", "distance", "dimensions")  # decide who is whose neighbour
+REPRESENTATION = (
+    "features",
+    "scale",
+    "cells",
+    "scaling",
+    "distance",
+    "dimensions",
+    "relative",
+)  # decide who is whose neighbour
 SWITCH_COST, MOVE_COST = 2.5, 5.0  # in wrong labels: without them, a search fits the labels' noise
 
 
@@ -50,6 +58,9 @@ class AutoSpace:
     @staticmethod
     def of(sample: Sample, classes: int, members: Mapping[str, Member], overrides: Mapping[str, str]) -> "AutoSpace":
         variables, usual, starts = _features(sample)
+        if sample.of_groups:
+            variables, usual = [*variables, Choice("relative", ("no", "yes"))], usual | {"relative": "yes"}
+            starts = [{"relative": "no"}, *starts]
         if "dimensions" not in usual:
             # Classes that lie in all directions need as many of those to stay apart.
             usual["dimensions"] = min(max(1 << (classes - 1).bit_length(), FEWEST_COMPONENTS), 64)
@@ -92,7 +103,8 @@ def representation_of(params: Params) -> Representation:
     features = str(params.get("features", RAW))
     scale, cells = (1, 1) if features in (RAW, WORDS) else (int(params["scale"]), int(params["cells"]))
     components = max(int(params["dimensions"]), FEWEST_COMPONENTS)
-    return Representation(features, scale, cells, str(params["scaling"]), str(params["distance"]), components)
+    scaling, distance, relative = str(params["scaling"]), str(params["distance"]), params.get("relative") == "yes"
+    return Representation(features, scale, cells, scaling, distance, components, relative)
 
 
 def _features(sample: Sample) -> tuple[list[Variable], Params, list[Params]]:

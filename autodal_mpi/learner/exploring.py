@@ -1,4 +1,4 @@
-"""Letting remote groups of rows take a few places in a batch."""
+"""Letting remote rows, and groups without a label, take a few places in a batch."""
 
 import numpy as np
 
@@ -8,9 +8,24 @@ from autodal_mpi.query.remote import LANDMARKS, RemoteRows, pick_remote, remote_
 
 # Remote rows are often just odd, so one is asked about each time that the labels grow by this factor.
 EXPLORING_GROWTH, FIRST_EXPLORING = 1.5, 12
+GROUP_SHARE = 0.2  # of a batch, at most, goes to groups that have no label
 
 
-def remote_places(worker: Worker, batch: int) -> int:
+def explore(
+    crew: Crew, shards: list[int], closed: np.ndarray, asked: np.ndarray, batch: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that take places in a batch of this size, and their outputs: rows x outputs."""
+    worker = crew.worker
+    slots = _unlabelled_groups(worker, closed, asked)[: round(GROUP_SHARE * batch)]
+    rows = worker.pool.rows_in(0, len(worker.sample))[slots]
+    outputs = worker.scores(0).outputs[:, np.searchsorted(worker.model.sharding.slots(0), slots)].T
+    if count := min(_remote_places(worker, batch), batch - len(slots)):
+        remote, their_outputs = _select_remote(crew, shards, np.union1d(closed, slots), count)
+        return np.append(rows, remote), np.concatenate([outputs, their_outputs])
+    return rows, outputs
+
+
+def _remote_places(worker: Worker, batch: int) -> int:
     """How many places of a batch remote rows may take."""
     labels = len(worker.labels)
     if not labels or not len(worker.standardised.columns):
@@ -21,7 +36,7 @@ def remote_places(worker: Worker, batch: int) -> int:
     return min(max(int(after - before), batch // 32), (batch + 3) // 4)
 
 
-def select_remote(crew: Crew, shards: list[int], closed: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+def _select_remote(crew: Crew, shards: list[int], closed: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     worker = crew.worker
     offers = crew.on_shards("select", _offer_remote, shards, closed)
     rows, outputs, points, spacing = map(np.concatenate, zip(*offers, strict=True))
@@ -58,3 +73,15 @@ def _offer_remote(worker: Worker, shard: int, closed: np.ndarray) -> tuple[np.nd
 
 def _landmarks(worker: Worker) -> np.ndarray:
     return worker.standardised(worker.sample.inputs.dense[:LANDMARKS])
+
+
+def _unlabelled_groups(worker: Worker, closed: np.ndarray, asked: np.ndarray) -> np.ndarray:
+    """A slot of each group in the sample that has no label and none of the rows `asked`, the largest groups first."""
+    groups, labelled = worker.sample.inputs.groups, worker.labels.inputs.groups
+    if groups is None or labelled is None:
+        return np.zeros(0, int)
+    covered = np.append(labelled, worker.pool.inputs_at(asked).groups)  # type: ignore[arg-type]
+    slots = np.setdiff1d(np.flatnonzero(~np.isin(groups, covered)), closed)
+    slots = slots[np.isin(slots, worker.model.sharding.slots(0))]
+    _, firsts, sizes = np.unique(groups[slots], return_index=True, return_counts=True)
+    return slots[firsts[np.argsort(-sizes, kind="stable")]]

@@ -8,7 +8,8 @@ import numpy as np
 
 from autodal_mpi.learner.pools import RowSource
 from autodal_mpi.learner.records import LabelledRows
-from autodal_mpi.model.labels import capped, one_hot
+from autodal_mpi.model.labels import capped, grouped_folds, one_hot
+from autodal_mpi.model.members.protocol import FOLDS
 from autodal_mpi.settings import Settings
 from autodal_mpi.storage.inputs import Inputs
 from autodal_mpi.storage.run import Predictions
@@ -47,6 +48,13 @@ class SharedLabels:
     def can_fit(self) -> bool:
         """It takes two classes for a model to have a say."""
         return len(self.present) > 1
+
+    @cached_property
+    def folds(self) -> np.ndarray | None:
+        """Of the replicated labels, where they lie in enough groups to hold out whole ones."""
+        if self.inputs.groups is None or len(np.unique(self.inputs.groups)) < FOLDS:
+            return None
+        return grouped_folds(self.inputs.groups, self.classes[self.replicated], FOLDS)
 
     def scaled(self, positions: np.ndarray) -> np.ndarray | None:
         """The values as models learn them, if there are any."""

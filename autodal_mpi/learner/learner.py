@@ -1,7 +1,8 @@
 """The learner as rank 0 drives it: fit on the labels, select a batch, and predict."""
 
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import replace
+from typing import Any, cast
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from autodal_mpi.features.embedding import DIMENSIONS
 from autodal_mpi.features.encoding import COLUMNS
 from autodal_mpi.features.extraction import NARROW_SPARSE
 from autodal_mpi.features.geometry import find_geometry
+from autodal_mpi.features.groups import SAMPLED_ROWS, some_of_each_group
 from autodal_mpi.features.representation import Sample
 from autodal_mpi.features.shapes import MOST_FEATURES
 from autodal_mpi.learner.auto import Auto
@@ -18,6 +20,7 @@ from autodal_mpi.learner.classes import Classification
 from autodal_mpi.learner.crew import Crew
 from autodal_mpi.learner.gathering import stream_predictions
 from autodal_mpi.learner.memory import Workload, divide_memory
+from autodal_mpi.learner.new_groups import NewGroups, on_new_groups
 from autodal_mpi.learner.numbers import Regression
 from autodal_mpi.learner.paper import Paper, paper_space
 from autodal_mpi.learner.plugins import Plugins
@@ -43,6 +46,7 @@ TASKS: dict[str, Task] = {CLASSES: Classification(), NUMBERS: Regression()}
 NO_ROWS = np.zeros(0, np.int64)
 METRICS = ("error", "balanced")
 SAMPLE_ROWS = 3072
+GROUPED_ROWS = 1 << 17  # are looked through for rows of each group
 MOST_SHARDS = 1 << 16
 
 
@@ -74,7 +78,11 @@ def check_space(pool: RowSource, settings: Settings, plugins: Plugins) -> tuple[
     inputs = pool.inputs(0, min(SAMPLE_ROWS, pool.rows))
     if settings.method == "paper":
         return Sample(inputs, None), most_neighbours(paper_space(settings))
-    sample = Sample(inputs, find_geometry(pool.schema, inputs.dense))
+    of_groups = None
+    if inputs.groups is not None:
+        starts = range(0, min(pool.rows, GROUPED_ROWS), SAMPLE_ROWS)
+        of_groups = some_of_each_group((pool.inputs(start, start + SAMPLE_ROWS) for start in starts), SAMPLED_ROWS)
+    sample = Sample(inputs, find_geometry(pool.schema, inputs.dense), of_groups)
     return sample, AutoSpace.of(sample, 2, plugins.all_members(settings), settings.overrides).most_neighbours
 
 
@@ -165,7 +173,15 @@ class Learner:
             worker.encoder(worker.model.representation),
             self._task.finisher(worker, self._held_out, in_pool=False),
         )
-        return FittedModel(encoder, worker.forms, predictor, finisher, self._failures(), self.class_count)
+        model = FittedModel(encoder, worker.forms, predictor, finisher, self._failures(), self.class_count)
+        if new_groups := self.new_groups():
+            groups = cast(np.ndarray, worker.labels.inputs.groups)
+            return replace(model, labelled_groups=np.unique(groups), new_groups_power=new_groups.power)
+        return model
+
+    def new_groups(self) -> NewGroups | None:
+        """What to expect on groups that the pool does not have, if that can be told."""
+        return self.crew.worker.memo("new groups", lambda: on_new_groups(self.crew, self._fit.state))
 
     def doubts(self) -> tuple[np.ndarray, np.ndarray]:
         """Per label: the chance that it is wrong (or NaN), and the class (or -1) or value predicted without it."""

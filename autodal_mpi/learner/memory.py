@@ -37,7 +37,7 @@ class Workload:
         guests, scored = min(self.labels, REPLICATED_LABELS), min(self.labels, SCORED_LABELS)
         encoded = self.rows * (self.bytes_per_feature * self.features + 6 * min(self.features, 256) + 256)
         graph = (self.rows + guests) * (48 * self.neighbours + 20 * self.classes + 256)
-        tuning = scored * (24 * scored + 56 * self.classes) + guests * (4 * self.columns + 12 * self.classes)
+        tuning = scored * (40 * scored + 40 * self.classes) + guests * (4 * self.columns + 12 * self.classes)
         return max(encoded + graph + 8 * min(self.labels, guests + self.rows) * self.classes, tuning)
 
 

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from autodal_mpi.learner.crew import Crew
-from autodal_mpi.learner.exploring import remote_places, select_remote
+from autodal_mpi.learner.exploring import explore
 from autodal_mpi.learner.shards import shards_in_play
 from autodal_mpi.learner.worker import Worker
 from autodal_mpi.model.failures import Failures
@@ -51,13 +51,14 @@ def select(crew: Crew, asking: Asking, sizes: tuple[int, int], running: np.ndarr
     rng = np.random.default_rng([worker.settings.seed, asking.round, sharding.count])
     picks = np.asarray(strategy.batch(candidates, request, rng))
     rows, outputs = rows[picks], outputs[picks]
-    if strategy.explores and (count := remote_places(worker, len(picks))):
-        remote, their_outputs = select_remote(crew, shards, np.union1d(asking.closed, slots[picks]), count)
-        # Evenly among the others, as a campaign that refills its workers may use only the first few.
-        kept = len(picks) - len(remote)
-        places = np.sort(rng.integers(kept + 1, size=len(remote)))
-        return np.insert(rows[:kept], places, remote), np.insert(outputs[:kept], places, their_outputs, axis=0)
-    return rows, outputs
+    if not strategy.explores:
+        return rows, outputs
+    closed = np.union1d(asking.closed, slots[picks])
+    unlike, their_outputs = explore(crew, shards, closed, np.append(rows, running), len(picks))
+    # They go anywhere among the picks, as a campaign that refills its workers may use only the first few.
+    kept = len(picks) - len(unlike)
+    places = np.sort(rng.integers(kept + 1, size=len(unlike)))
+    return np.insert(rows[:kept], places, unlike), np.insert(outputs[:kept], places, their_outputs, axis=0)
 
 
 def _shortlist(worker: Worker, shard: int, asking: Asking, request: Request) -> tuple[np.ndarray, ...]:

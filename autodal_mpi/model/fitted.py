@@ -1,6 +1,6 @@
 """A fitted model that stands alone: it needs no pool, no run and no other rank."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
@@ -8,8 +8,10 @@ import numpy as np
 
 from autodal_mpi.catalogue import imported
 from autodal_mpi.features.encoding import EncodedRows, Encoder
+from autodal_mpi.features.groups import some_of_each_group
 from autodal_mpi.model.blend import Blend
 from autodal_mpi.model.failures import Failures
+from autodal_mpi.model.losses import softmax
 from autodal_mpi.model.members.catalogue import MEMBERS, installed_member
 from autodal_mpi.model.members.protocol import Member, Scorer, TrainingSet
 from autodal_mpi.model.neighbours import nearest_in
@@ -132,6 +134,21 @@ class FittedModel:
     finisher: Finisher
     failures: Failures | None
     class_count: int
+    labelled_groups: np.ndarray | None = None
+    new_groups_power: float = 1.0  # the probabilities of other groups' rows are raised to this
+
+    @property
+    def relative(self) -> bool:
+        """Whether rows count relative to their group, so that `with_groups` has to see new ones first."""
+        return self.encoder.extractor.centres is not None
+
+    def with_groups(self, blocks: Iterable[Inputs]) -> tuple["FittedModel", np.ndarray]:
+        """Ready for the groups of these rows; and those of them that have too few rows to show what is usual there."""
+        extractor, rows = self.encoder.extractor, some_of_each_group(blocks)
+        assert extractor.centres and rows.groups is not None
+        centres = extractor.centres.with_rows(extractor.absolute, rows)
+        encoder = replace(self.encoder, extractor=replace(extractor, centres=centres))
+        return replace(self, encoder=encoder), np.setdiff1d(rows.groups, centres.groups)
 
     def predict(self, inputs: Inputs) -> Any:
         """`Predictions` for classes, and `Estimates` for numbers."""
@@ -139,8 +156,13 @@ class FittedModel:
         finishing = Finishing(self.finisher, self.failures, self.class_count)
 
         def predict_block(start: int) -> dict[str, Any]:
-            rows = self.encoder.encode(inputs[start : start + step], self.forms)
-            return vars(finishing(rows, *self.predictor.predict(rows)))
+            block = inputs[start : start + step]
+            rows = self.encoder.encode(block, self.forms)
+            outputs, unreached = self.predictor.predict(rows)
+            if self.labelled_groups is not None and block.groups is not None:
+                new = ~np.isin(block.groups, self.labelled_groups)
+                outputs[:, new] = softmax(self.new_groups_power * np.log(outputs[:, new]))
+            return vars(finishing(rows, outputs, unreached))
 
         blocks = thread_map(predict_block, range(0, len(inputs), step))
         names = [name for name, column in blocks[0].items() if column is not None]

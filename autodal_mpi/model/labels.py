@@ -26,6 +26,18 @@ def stratified_folds(classes: np.ndarray, count: int, rng: np.random.Generator) 
     return folds
 
 
+def grouped_folds(groups: np.ndarray, classes: np.ndarray, count: int) -> np.ndarray:
+    """Whole groups, the largest first, each to the fold that has least of its classes so far."""
+    _, group_of = np.unique(groups, return_inverse=True)
+    members = np.split(classes[np.argsort(group_of, kind="stable")], np.cumsum(np.bincount(group_of))[:-1])
+    worth = 1 / np.maximum(np.bincount(classes), 1)
+    held, folds = np.zeros((count, len(worth))), np.empty(len(members), np.int32)
+    for group in np.argsort([-worth[each].sum() for each in members], kind="stable"):
+        folds[group] = (held[:, members[group]].mean(axis=1) + 1e-3 * held.sum(axis=1)).argmin()
+        np.add.at(held[folds[group]], members[group], worth[members[group]])
+    return folds[group_of]
+
+
 def capped(classes: np.ndarray, cap: int, seed: int) -> np.ndarray:
     """Positions of at most `cap` labels, in order: a random sample, in which rare classes are kept whole."""
     if len(classes) <= cap:

@@ -51,16 +51,22 @@ def smooth(graph: Graph, probability: np.ndarray, amount: float) -> np.ndarray:
 
 
 def held_out(
-    graph: Graph, nodes: np.ndarray, targets: np.ndarray, mu: float, gamma: float, rng: np.random.Generator
+    graph: Graph,
+    nodes: np.ndarray,
+    targets: np.ndarray,
+    mu: float,
+    gamma: float,
+    rng: np.random.Generator,
+    folds: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Each label's score without it: by exact leave-one-out, or by folds where they take fewer columns."""
+    """Each label's score without it: by the given `folds`, or exactly, or by random folds where those are cheaper."""
     free_classes, lanes = _free(targets), len(WIDE)
     columns = -(-FEWEST_FOLDS * free_classes // lanes) * lanes
     roots = _degree_roots(graph)[nodes]
-    if len(nodes) <= max(columns, LEAVE_ONE_OUT_LABELS):
+    if folds is None and len(nodes) <= max(columns, LEAVE_ONE_OUT_LABELS):
         return _leave_one_out(graph, nodes, targets, mu, gamma, roots)
-    count = columns // free_classes
-    folds = stratified_folds(targets.argmax(axis=1), count, rng)
+    folds = stratified_folds(targets.argmax(axis=1), columns // free_classes, rng) if folds is None else folds
+    count = int(folds.max()) + 1
     seen = folds[:, None] != np.arange(count)
     shares = seen.T @ targets / seen.sum(axis=0)[:, None]
     right = (seen[:, :, None] * (targets[:, None, :free_classes] - shares[:, :free_classes])).reshape(len(nodes), -1)

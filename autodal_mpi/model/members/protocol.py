@@ -95,6 +95,13 @@ class Member:
         tried = [(trial, self.held_out(training, {**params, **trial})) for trial in self.trials(training)]
         return min(tried, key=lambda each: training.loss(each[1]))
 
+    def tune_by_folds(self, training: TrainingSet, params: MemberParams) -> tuple[MemberParams, np.ndarray]:
+        """As `tune`, but with no short cut that leaves out single labels: the folds are groups, and must stay whole."""
+        chosen = self.tune(training, params)[0]
+        choices = self.trials(training) if chosen in self.trials(training) else [chosen]
+        tried = [(choice, Member.held_out(self, training, {**params, **choice})) for choice in choices]
+        return min(tried, key=lambda each: training.loss(each[1]))
+
     def held_out(self, training: TrainingSet, params: MemberParams) -> np.ndarray:
         """labels x classes: each label's scores from a fit that did not see it."""
         probability = np.zeros_like(training.targets)
