@@ -196,6 +196,8 @@ class Campaign:
                 self.fitter.restore(everywhere=True)
             run.doubts = doubts_of(run, self.fitter)
             run.model = self.fitter.arrays()
+            if run.model and (new_groups := self.fitter.learner.new_groups()):
+                run.rounds.amend({"new_groups_accuracy": new_groups.accuracy})
             overview = self.fitter.learner.overview()
             shown = (
                 {"value": overview.classes, "deviation": overview.doubt}

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from autodal_mpi.campaign.grouped import ready_for
 from autodal_mpi.labels.class_names import data_classes
 from autodal_mpi.report.number_scores import NumberScorer
 from autodal_mpi.report.scores import ClassScorer, label_meanings
@@ -20,6 +21,7 @@ class HeldOutRows:
         from autodal_mpi.ingest.new_rows import encode_rows
 
         self._run, reading = run, dataclasses.replace(pool.schema.options, keep=())
+        self._schema = pool.schema
         self._blocks = list(encode_rows(sources, pool.schema, reading, labelled=True))
         if run.numeric:
             return
@@ -27,7 +29,7 @@ class HeldOutRows:
         self._meanings = label_meanings(spellings, data_classes(run, pool), reading.unknown)
 
     def figures(self, model: "FittedModel") -> dict[str, float]:
-        run = self._run
+        run, model = self._run, ready_for(model, self._schema, self._blocks)[0]
         scorer: Any = NumberScorer(run.settings.level) if run.numeric else ClassScorer(run.classes)
         for new in self._blocks:
             scorer.add(new.outcomes if run.numeric else new.labels, model.predict(new.inputs), [""] * len(new.ids))

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from autodal_mpi.campaign.grouped import ready_for
 from autodal_mpi.commands.overwriting import check_output
 from autodal_mpi.commands.results import model_of
 from autodal_mpi.commands.source import data_files
@@ -38,6 +39,9 @@ class OpenModel:
 
         return encode_rows(sources, self.saved.schema, reading, labelled=labelled)
 
+    def fitted_for(self, sources: list[Any], reading: DataOptions) -> tuple["FittedModel", list[str]]:
+        return ready_for(self.fitted, self.saved.schema, self.rows(sources, reading))
+
     def write(
         self, team: Team, progress: Progress, sources: list[Any], reading: DataOptions, output: Path | None
     ) -> NamedColumns:
@@ -50,7 +54,10 @@ class OpenModel:
 
             schema, classes = self.saved.schema, self.saved.classes
             width = len(classes) + len(schema.kept) + len(reading.keep) + 1
-            predicted = partial(_predicted_rows, self.fitted, classes, prepare)
+            fitted, warnings = self.fitted_for(sources, reading)
+            for warning in warnings:
+                progress.line(warning)
+            predicted = partial(_predicted_rows, fitted, classes, prepare)
             for notes, rows in map_new_rows(team, sources, schema, reading, predicted, block_rows(width), width):
                 for note in notes:
                     progress.line(note)

@@ -13,11 +13,12 @@ from autodal_mpi.storage.text import listed
 
 def score(job: Job, sources: list[Any], reading: DataOptions, by: str | None, moved: list[Any]) -> ScoreSheet:
     model, reading = open_model(job, moved), dataclasses.replace(reading, keep=(by,) if by else ())
-    classes, warnings, settings = model.saved.classes, list(model.saved.warnings), model.saved.settings
+    fitted, warnings = model.fitted_for(sources, dataclasses.replace(reading, keep=()))
+    classes, warnings, settings = model.saved.classes, model.saved.warnings + warnings, model.saved.settings
     scorer: Any = NumberScorer(settings.level) if model.saved.numeric else ClassScorer(classes)
     for new in model.rows(sources, reading, labelled=True):
         truth = new.outcomes if model.saved.numeric else new.labels
-        scorer.add(truth, model.fitted.predict(new.inputs), new.kept[by] if by else [""] * len(new.ids))
+        scorer.add(truth, fitted.predict(new.inputs), new.kept[by] if by else [""] * len(new.ids))
         warnings += new.notes
     if model.saved.numeric:
         return scorer.result(by) | {"warnings": warnings}

@@ -19,7 +19,7 @@ def findings(summary: Summary) -> Markup | None:
 def _points(summary: Summary) -> Iterator[list[str]]:
     yield from _sentences(wording.finding(summary) + wording.best(summary))
     yield _quality(summary)
-    yield from _sentences(wording.tested(summary) + wording.outlook(summary))
+    yield from _sentences(wording.tested(summary) + wording.new_groups(summary) + wording.outlook(summary))
     if summary["weakest"]:
         yield [f"The weakest class is {wording.weakest(summary['weakest'])}."]
     yield from ([f"Rows are compared by {text}."] for text in wording.features(summary["best"]))

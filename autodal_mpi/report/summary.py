@@ -61,6 +61,7 @@ def summary_of(run: Run, path: str | Path) -> Summary:
         "test": _last(run, "test_") or None,
         "best_answer": best_answer(run),
         "finding": _finding(run),
+        "new_groups_accuracy": _last(run, "").get("new_groups_accuracy"),
         "drift": _last(run, "").get("drift"),
         "forecast": forecast(run),
         "weakest": weakest_class(run),

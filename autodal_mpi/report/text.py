@@ -29,6 +29,7 @@ def summary_text(summary: Summary) -> str:
         "Moving": _moving(summary),
         "Truth": [f"{figure} {meaning}" for _, figure, meaning in wording.true_figures(summary)],
         "Weakest": [wording.weakest(summary["weakest"])] if summary["weakest"] else [],
+        "Groups": wording.new_groups(summary),
         "Test": wording.tested(summary),
         "Audits": (line for audit in summary["audits"] for line in audit_lines(audit)),
         "People": [": ".join(line) for line in wording.people(summary)[:MOST_CLASSES]] + wording.disputes(summary),

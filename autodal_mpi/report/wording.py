@@ -84,7 +84,7 @@ def features(best: dict[str, Any]) -> list[str]:
         parts.append(
             "anywhere in the row" if cells == 1 else f"in {cells} overlapping stretches (per side of an image)"
         )
-    return [", ".join(parts)]
+    return [", ".join(parts + ["less what is usual in the row's own group"] * (best.get("relative") == "yes"))]
 
 
 def data(summary: Summary) -> str:
@@ -237,3 +237,9 @@ def disputes(summary: Summary) -> list[str]:
         return []
     listing = shlex.join(["autodal", "export", summary["file"], "--disputes", "-o", "disputes.csv"])
     return [f"people differ on {count(found['disputed'], 'row')}; to settle them, start with: {listing}"]
+
+
+def new_groups(summary: Summary) -> list[str]:
+    if (accuracy := summary["new_groups_accuracy"]) is None:
+        return []
+    return [f"on new groups, expect an accuracy of about {accuracy:.0%}; `autodal score` measures it on labelled ones"]
