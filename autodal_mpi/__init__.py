@@ -2,7 +2,7 @@
 
 import sys
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 if sys.platform == "win32":  # every command and function needs POSIX signals and locks
     sys.exit("autodal does not run on Windows itself: run it inside WSL (`wsl --install`)")

@@ -12,6 +12,7 @@ from autodal_mpi.learner.auto_search import Objective, slices_of
 from autodal_mpi.learner.auto_space import AutoSpace, representation_of
 from autodal_mpi.learner.records import LearnerState
 from autodal_mpi.learner.round import Round
+from autodal_mpi.learner.seeking import with_seeker
 from autodal_mpi.learner.shards import MANY_CLASSES
 from autodal_mpi.learner.worker import Worker
 from autodal_mpi.model.blend import SPREADING, blended
@@ -73,7 +74,7 @@ class Auto:
             round.sharding,
             state.best,
             space_of(worker).most_neighbours,
-            blend,
+            with_seeker(worker, state.best, blend),
             storable,
             cast(Posterior | None, posterior),
         ), state

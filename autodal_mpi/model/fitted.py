@@ -184,6 +184,7 @@ class FittedModel:
 
 def model_from_arrays(arrays: Mapping[str, np.ndarray]) -> FittedModel:
     # Importing a module makes its records known.
-    for path in (*MEMBERS.built_in.values(), "autodal_mpi.model.decisions", "autodal_mpi.model.values"):
+    others = (f"autodal_mpi.model.{name}" for name in ("decisions", "seeking", "values"))
+    for path in (*MEMBERS.built_in.values(), *others):
         imported(path)
     return from_arrays(arrays)
