@@ -15,11 +15,22 @@ from typing import Any
 import h5py
 import numpy as np
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from scipy.stats import gmean
 
 from benchmarks.plots import panels
 from benchmarks.process import CORES, ONE_THREAD, PEER_PYTHON, autodal, measure
 from benchmarks.results import absolute, add_results_option, markdown_table, publish, stored
-from benchmarks.saving import BATCH, BUDGET, LOWEST_ERROR, Curves, headline, read_curves, saving, write_curves
+from benchmarks.saving import (
+    BATCH,
+    BUDGET,
+    LOWEST_ERROR,
+    Curves,
+    error_ratio,
+    headline,
+    read_curves,
+    saving,
+    write_curves,
+)
 from benchmarks.scores import read_outcome, score
 from data.arrays import read_labels
 
@@ -77,6 +88,8 @@ def summary(ours: dict[str, np.ndarray], calibration: list[float], peers: Curves
         for (pool, curve), gap, row in zip(ours.items(), calibration, savings, strict=True)
     ]
     figures = ", ".join(f"{name} {value:.2f}" for name, value in headline(savings).items())
+    ratios = [error_ratio(curve, peers[pool].values()) for pool, curve in ours.items()]
+    figures += f". Error ratio: mean {gmean(ratios):.2f}, worst {max(ratios):.2f}"
     return f"{markdown_table(header, rows)}\nSaving: {figures}. Mean calibration error: {np.mean(calibration):.3f}.\n"
 
 

@@ -1,9 +1,11 @@
 """Label saving: how many times fewer labels one learning curve needs than another to reach the same error."""
 
 import csv
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
+from scipy.optimize import isotonic_regression
 from scipy.stats import gmean
 
 BATCH, BUDGET = 10, 300
@@ -24,11 +26,18 @@ def labels_needed(falling: np.ndarray, error: float) -> float:
 
 
 def saving(ours: np.ndarray, peer: np.ndarray) -> float:
-    """The peer is credited with its best error so far, and we only with an error that we never exceed again."""
-    peer = np.minimum.accumulate(peer.clip(LOWEST_ERROR))
-    ours = np.flip(np.maximum.accumulate(np.flip(ours.clip(LOWEST_ERROR))))
+    ours, peer = map(_smoothed, (ours, peer))
     targets = peer[np.array(CHECKPOINTS) // BATCH - 1]
     return float(gmean([labels_needed(peer, error) / labels_needed(ours, error) for error in targets]))
+
+
+def error_ratio(ours: np.ndarray, peers: Iterable[np.ndarray]) -> float:
+    """Our error over the best peer's, from the third round on. Unlike a saving, it is steady where curves are flat."""
+    return float(max(gmean(((ours + LOWEST_ERROR) / (peer + LOWEST_ERROR))[2:]) for peer in peers))
+
+
+def _smoothed(curve: np.ndarray) -> np.ndarray:
+    return isotonic_regression(curve, increasing=False).x.clip(LOWEST_ERROR)
 
 
 def headline(savings: np.ndarray) -> dict[str, float]:

@@ -6,7 +6,7 @@ from sklearn.metrics import balanced_accuracy_score
 
 from benchmarks.process import measure
 from benchmarks.results import stored
-from benchmarks.saving import headline, read_curves, saving, write_curves
+from benchmarks.saving import error_ratio, headline, read_curves, saving, write_curves
 from benchmarks.scores import Outcome, calibration_error, score
 
 LABELS = np.arange(10, 301, 10)
@@ -17,9 +17,16 @@ def test_a_curve_that_falls_twice_as_fast_saves_half_the_labels():
     assert saving(0.9 - LABELS / 500, 0.9 - LABELS / 500) == pytest.approx(1)
 
 
-def test_a_lucky_dip_earns_nothing():
+def test_a_bump_is_averaged_with_its_neighbour():
     steady = 0.9 - LABELS / 500
-    assert saving(np.where(LABELS == 10, 0, steady), steady) == pytest.approx(1)
+    bumpy, flat = steady.copy(), steady.copy()
+    bumpy[[8, 9]], flat[[8, 9]] = (0.68, 0.73), 0.705
+    assert saving(bumpy, steady) == pytest.approx(saving(flat, steady))
+
+
+def test_the_error_ratio_is_against_the_best_peer_from_the_third_round():
+    ours = np.where(LABELS < 30, 1, 0.045)
+    assert error_ratio(ours, [np.full(30, 0.095), np.full(30, 0.195)]) == pytest.approx(0.5)
 
 
 def test_an_error_never_reached_counts_as_twice_the_budget():
