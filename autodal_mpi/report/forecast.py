@@ -15,7 +15,8 @@ def forecast(run: Run) -> dict[str, Any] | None:
     if "changed" not in run.rounds or run.settings.find or np.count_nonzero(run.class_counts) < 2:
         return None
     labels, changed = int(run.rounds["labels"][-1]), float(run.rounds["changed"][-1])
-    if np.isnan(changed) or 2 * labels > run.data.rows:
+    # Predictions that have not moved at all are as likely stuck as right.
+    if not changed > 0 or 2 * labels > run.data.rows:
         return None
     return {
         "labels": 2 * labels,

@@ -242,4 +242,7 @@ def disputes(summary: Summary) -> list[str]:
 def new_groups(summary: Summary) -> list[str]:
     if (accuracy := summary["new_groups_accuracy"]) is None:
         return []
-    return [f"on new groups, expect an accuracy of about {accuracy:.0%}; `autodal score` measures it on labelled ones"]
+    return [
+        f"on new groups, expect an accuracy of about {accuracy:.0%}, or less if many of the pool's own rows are "
+        "mislabelled; `autodal score` measures it on labelled ones"
+    ]
