@@ -1,6 +1,6 @@
 """Dividing a rank's memory between the shards that it works on and those that it keeps."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from autodal_mpi.errors import InputError
 from autodal_mpi.learner.labels import REPLICATED_LABELS
@@ -9,6 +9,8 @@ from autodal_mpi.parallel.team import Team
 
 MIB = 1 << 20
 IDLE_BYTES = 270 * MIB  # the libraries, the compiler, and a range of predictions
+# Allowed for from the start, so that the figure which a refusal names still holds once answers have come.
+PLANNED_CLASSES, PLANNED_LABELS = 8, 300
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,10 @@ class Workload:
 
 def divide_memory(team: Team, limit: int | None, available: int, workload: Workload) -> tuple[int, int]:
     """The bytes that a rank may keep, and how many shards it may work on at once. Refuses a job that cannot fit."""
-    working, needed = workload.per_shard, workload.fixed + workload.per_shard
+    planned = replace(
+        workload, classes=max(workload.classes, PLANNED_CLASSES), labels=max(workload.labels, PLANNED_LABELS)
+    )
+    working, needed = planned.per_shard, planned.fixed + planned.per_shard
     estimate = f"with {workload.classes:,} classes and {workload.labels:,} labels, " * bool(workload.labels)
     estimate += f"this job needs about {needed // MIB:,} MiB per rank"
     if limit is not None and limit < needed:
@@ -56,6 +61,6 @@ def divide_memory(team: Team, limit: int | None, available: int, workload: Workl
         raise InputError(
             f"{estimate}, and each has {available // MIB:,}. {advice}, or make shards smaller with --shard-rows."
         )
-    spare = min(limit or max(available * 2 // 3, needed), available) - workload.fixed
+    spare = min(limit or max(available * 2 // 3, needed), available) - planned.fixed
     at_once = max(min(team.threads, spare // (2 * working)), 1)
     return spare - at_once * working, at_once
