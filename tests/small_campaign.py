@@ -65,9 +65,13 @@ def labels(path):
 
 def bits(path):
     """All that must not depend on ranks, threads or interruptions."""
-    names = ["classes", "labels/row", "labels/class", "labels/round", "rounds/labels", "search/round", "search/loss"]
+    names = ["labels/row", "labels/round", "rounds/labels", "search/round", "search/loss"]
     with h5py.File(path) as run:
-        return {name: run[name][:].tobytes() for name in [*names, "predictions/class", "predictions/probability"]}
+        if "predictions/value" in run:
+            names += ["labels/value", "predictions/value"]
+        else:
+            names += ["classes", "labels/class", "predictions/class", "predictions/probability"]
+        return {name: run[name][:].tobytes() for name in names}
 
 
 def leftovers(folder):

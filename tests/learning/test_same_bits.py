@@ -74,3 +74,30 @@ def test_streaming_from_disk_changes_nothing(autodal, tmp_path, monkeypatch, met
     autodal("simulate", "data.npz", "-o", "tight.h5", "--memory", f"{least}M", *words, ranks=2)
     assert not differences(small_campaign.bits("roomy.h5"), "tight.h5")
     assert len(list(Path().glob("tight*cache/*"))) > len(list(Path().glob("roomy*cache/*")))
+
+
+KINDS = """
+from autodal_mpi import api
+common = dict(budget=40, batch=20, shards=3, evaluations=4, quiet=True)
+api.simulate("signals.npz", "signals-{tag}.h5", **common)
+api.simulate("numbers.npz", "numbers-{tag}.h5", task="number", **common)
+api.simulate("text.csv", "text-{tag}.h5", group="site", **common)
+"""
+
+
+def test_signals_numbers_text_and_groups_have_the_same_bits_on_three_ranks(python, tmp_path):
+    random, classes = np.random.default_rng(0), np.arange(450) % 3
+    waves = np.sin(np.arange(64) * (1 + classes[:, None]) / 6 + 6 * random.random((450, 1)))
+    np.savez(tmp_path / "signals.npz", X=waves + 0.3 * random.normal(size=waves.shape), y=classes)
+    points = random.random((450, 4))
+    np.savez(tmp_path / "numbers.npz", X=points, y=np.sin(5 * points[:, 0]) + points[:, 1])
+    words = [first + last for first in ("ka", "lo", "mi") for last in ("ban", "dor", "fel", "gum", "pit", "sat")]
+    lines = [
+        f"{' '.join(random.choice(words[3 * kind : 3 * kind + 12], 9))},{random.normal():.3f},s{row % 7},kind {kind}"
+        for row, kind in enumerate(classes)
+    ]
+    (tmp_path / "text.csv").write_text("\n".join(["note,size,site,label", *lines]))
+    for ranks in (1, 3):
+        python("-c", KINDS.format(tag=ranks), ranks=ranks)
+    for kind in ("signals", "numbers", "text"):
+        assert not differences(small_campaign.bits(tmp_path / f"{kind}-1.h5"), tmp_path / f"{kind}-3.h5")
