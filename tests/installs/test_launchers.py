@@ -4,11 +4,13 @@ import os
 import platform
 import shlex
 import signal
+from pathlib import Path
 
 import psutil
 import pytest
 from small_campaign import BUDGET, LEARNING, RUN, bits, held, hold_after, labels, lay_out, leftovers, release
 
+ROOT = Path(__file__).parents[2]
 AS_ROOT = {f"{name}_ALLOW_RUN_AS_ROOT{end}": "1" for name in ("OMPI", "PRTE") for end in ("", "_CONFIRM")}
 
 
@@ -29,7 +31,7 @@ def launched(autodal):
     """`launched(programs, "mpirun", "-n", 2)` is autodal under that launcher, with the library beside it."""
 
     def program(programs, launcher, *options):
-        variables = {**AS_ROOT, "PATH": f"{programs}:{os.environ['PATH']}"}
+        variables = {**AS_ROOT, "PATH": f"{programs}:{os.environ['PATH']}", "PYTHONPATH": ROOT}
         start = ["env", *(f"{name}={value}" for name, value in variables.items()), programs / launcher, *options]
         return type(autodal)([*start, programs / "python", "-m", "autodal_mpi"], folder=autodal.folder)
 
