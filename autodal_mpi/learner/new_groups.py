@@ -32,11 +32,11 @@ def on_new_groups(crew: Crew, state: LearnerState) -> NewGroups | None:
     rows = min(len(worker.sample), worker.model.sharding.size(0))
     folds = crew.share(_without_fold, range(FOLDS), state, rows)
     places, totals = np.concatenate([each[0] for each in folds]), np.hstack([each[1] for each in folds])
-    truth = np.eye(len(totals))[worker.scores(0).outputs[:, places].argmax(axis=0)].T
-    costs = [-(truth * np.log(softmax(power * totals) + 1e-4)).sum() for power in POWERS]
-    return NewGroups(
-        float(truth[totals.argmax(axis=0), np.arange(len(places))].mean()), float(POWERS[np.argmin(costs)])
-    )
+    decided = worker.scores(0).outputs[:, places].argmax(axis=0)
+    costs = [
+        -np.log(softmax(power * totals)[decided, np.arange(len(places))] + 1e-4).sum(dtype=float) for power in POWERS
+    ]
+    return NewGroups(float(np.mean(totals.argmax(axis=0) == decided)), float(POWERS[np.argmin(costs)]))
 
 
 def _without_fold(worker: Worker, fold: int, state: LearnerState, rows: int) -> tuple[np.ndarray, np.ndarray]:
@@ -46,10 +46,8 @@ def _without_fold(worker: Worker, fold: int, state: LearnerState, rows: int) -> 
     places = np.flatnonzero(np.isin(groups[:rows], labels.inputs.groups[labels.folds == fold]))
     sample = worker.encoded_sample(worker.model.representation)[places]
     names = [name for name in worker.members if state.weights[name]] or [*worker.members.keys() & state.tuned.keys()]
-    total, weights = (
-        np.zeros((len(labels.present), len(places)), np.float32),
-        {name: state.weights[name] + 1e-6 for name in sorted(names)},
-    )
+    weights = {name: state.weights[name] + 1e-6 for name in sorted(names)}
+    total = np.zeros((len(labels.present), len(places)), np.float32)
     for name, weight in weights.items():
         training = training_set(worker, state.best, worker.members[name].most_labels)
         seen = training[np.flatnonzero(training.folds != fold)]
