@@ -47,7 +47,6 @@ def main() -> int:
     # at exit, takes much of a short command.
     gc.set_threshold(20_000, 100, 1000)
     status = run_command(lambda: _dispatch(words), preload=_PRELOADS.get(words[0], []) if works else [])
-    gc.collect()  # HDF5 crashes at exit if the remains of a file that failed to open are still about
     gc.freeze()
     return status
 

@@ -20,6 +20,7 @@ import llvmlite.binding
 import numba
 import numpy as np
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
 
 from autodal_mpi.kernels.cache import cache_folder, source_digest
 
@@ -58,6 +59,12 @@ def kernel(function: Callable[..., Any]) -> Any:
 
     dispatcher.compile = compile_with_cache
     return dispatcher
+
+
+def start_numba() -> None:
+    """What the first kernel would wait for. Ranks do it side by side, or each would hold up the others in turn."""
+    with global_compiler_lock:
+        cpu_target.target_context.refresh()
 
 
 def _build_digest(function: Callable[..., Any], signature: Any) -> str:

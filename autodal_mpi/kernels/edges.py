@@ -65,6 +65,53 @@ def symmetric_graph(nearest: np.ndarray, weights: np.ndarray) -> tuple[np.ndarra
 
 
 @kernel
+def with_new_rows(
+    starts: np.ndarray,
+    columns: np.ndarray,
+    values: np.ndarray,
+    degrees: np.ndarray,
+    nearest: np.ndarray,
+    weights: np.ndarray,
+) -> tuple[np.ndarray, ...]:
+    """What `symmetric_graph` returned, and further rows that point to any rows. An entry may then come twice."""
+    old, (added, k) = len(degrees), weights.shape
+    rows = old + added
+    new_starts, new_degrees = np.zeros(rows + 1, np.int64), np.zeros(rows)
+    for i in range(old):
+        new_starts[i + 1], new_degrees[i] = starts[i + 1] - starts[i], degrees[i]
+    for i in range(added):
+        for slot in range(k):
+            for end in (old + i, np.int64(nearest[i, slot])):
+                new_starts[end + 1] += weights[i, slot] > 0
+                new_degrees[end] += weights[i, slot]
+    shrink, ends = np.ones(old, np.float32), np.empty(rows, np.int64)
+    for i in range(rows):
+        ends[i] = new_starts[i]
+        new_starts[i + 1] += new_starts[i] + (new_starts[i + 1] & 1)
+        if i < old and new_degrees[i] > degrees[i]:
+            shrink[i] = np.sqrt(degrees[i] / new_degrees[i])
+    new_columns, new_values = np.empty(new_starts[rows], np.uint32), np.empty(new_starts[rows], np.float32)
+    for i in range(old):
+        at = np.uint64(ends[i])
+        for e in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
+            new_columns[at], new_values[at] = columns[e], values[e] * (shrink[i] * shrink[columns[e]])
+            at += np.uint64(1)
+        ends[i] = at
+    for i in range(old, rows):
+        for slot in range(k):
+            j, weight = np.int64(nearest[i - old, slot]), weights[i - old, slot]
+            if weight > 0:
+                value = _entry(weight, new_degrees[i] ** -0.5, new_degrees[j] ** -0.5)
+                for end, other in ((i, j), (j, i)):
+                    new_columns[ends[end]], new_values[ends[end]] = other, value
+                    ends[end] += 1
+    for i in range(rows):
+        if ends[i] < new_starts[i + 1]:
+            new_columns[ends[i]], new_values[ends[i]] = i, 0
+    return new_starts, new_columns, new_values, new_degrees
+
+
+@kernel
 def edges_below(
     starts: np.ndarray, columns: np.ndarray, values: np.ndarray, ranks: np.ndarray, limit: int, factor: float
 ) -> tuple[np.ndarray, ...]:

@@ -6,8 +6,9 @@ from typing import Any, cast
 import numpy as np
 
 from autodal_mpi.features.representation import Representation
+from autodal_mpi.learner.auto_graphs import Slots
 from autodal_mpi.learner.auto_members import fit_member, scored_labels, spreading_held_out, training_set, tune_member
-from autodal_mpi.learner.auto_model import BlendedSpreading, Slots
+from autodal_mpi.learner.auto_model import BlendedSpreading
 from autodal_mpi.learner.auto_search import Objective, slices_of
 from autodal_mpi.learner.auto_space import AutoSpace, representation_of
 from autodal_mpi.learner.records import LearnerState
@@ -26,6 +27,7 @@ from autodal_mpi.search.warm_start import meta_features, similar_settings
 FIRST_EVALUATIONS, LATER_EVALUATIONS = 16, 8
 SHAPE_EVALUATIONS = 4  # more for signals and images, whose kinds of features each take a start
 SPREADING_PRIOR, DERIVED_SPREADING_PRIOR = 2.0, 5.0  # beside a member's 1: derived features are made for distances
+SEARCH_CLASSES = 1.3  # so many times as many classes in one round are a new problem
 SEARCH_GROWTH, WEIGHING_GROWTH = 1.4, 1.1  # of the labels, since the last time
 
 
@@ -36,7 +38,7 @@ class Auto:
         worker, space = round.crew.worker, space_of(round.crew.worker)
         count, classes, first = len(worker.labels), len(worker.labels.present), not state.searched_at
         best = space.usual if first else space.space.complete([state.best, space.usual])[0]
-        due = classes != state.classes or _grown(count, state.searched_at, SEARCH_GROWTH)
+        due = classes > SEARCH_CLASSES * state.classes or _grown(count, state.searched_at, SEARCH_GROWTH)
         if not (round.make_search and worker.labels.can_fit and due):
             return replace(state, best=best)
         starts = [best, space.usual, *worker.settings.warm_starts]
@@ -47,7 +49,8 @@ class Auto:
             worker.sample.geometry
         )
         best = round.minimise(space.space, objective, [*starts, *space.starts], evaluations)
-        return replace(state, best=best, searched_at=count, tuned=None)
+        same_rows = not first and not space.switches(best, state.best)
+        return replace(state, best=best, searched_at=count, tuned=state.tuned if same_rows else None)
 
     def representation(self, best: Params) -> Representation:
         return representation_of(best)
@@ -62,7 +65,7 @@ class Auto:
         tuned = state.tuned or {}
         names = [name for name in tuned if name in worker.members]
         names = [name for name in names if state.weights[name] or worker.members[name].has_posterior]
-        scorers = dict(zip(names, round.crew.share(fit_member, names, state.best, tuned), strict=True))
+        scorers = dict(zip(names, round.crew.share(fit_member, names, state.params, tuned), strict=True))
         storable: dict[str, Scorer] = {
             name: Refit(training_set(worker, state.best, worker.members[name].most_labels), state.best | tuned[name])
             for name in names

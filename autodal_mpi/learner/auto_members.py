@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from autodal_mpi.features.encoding import EncodedRows
-from autodal_mpi.learner.auto_model import Slots
+from autodal_mpi.learner.auto_graphs import Slots
 from autodal_mpi.learner.auto_space import representation_of
 from autodal_mpi.learner.worker import Worker
 from autodal_mpi.model.labels import capped, stratified_folds

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from autodal_mpi.learner.auto_graphs import SLICE_ROWS, Slots
 from autodal_mpi.learner.auto_members import scored_labels, spreading_held_out, tune_member
-from autodal_mpi.learner.auto_model import SLICE_ROWS, Slots
 from autodal_mpi.learner.auto_space import AutoSpace, representation_of
 from autodal_mpi.learner.crew import Crew
 from autodal_mpi.learner.records import Evaluation
@@ -16,6 +16,8 @@ from autodal_mpi.search.space import Params
 
 MOST_SLICES = 4
 PLANE_PENALTY = 0.1
+# A candidate is not scored if its prior would sink it even with this share of the lowest Brier score so far.
+STARTS_HOPE, CHILDS_HOPE = 0.3, 0.7
 BIAS = 0.003  # of a rival's advantage on held-out labels, which more of them do not wash out
 REBUILD_COST = 25.0  # in wrong labels: another representation means a new neighbour search on every large shard
 SELECTION_BIAS = 0.05  # chosen labels lie on the present model's borders, where even a poor rival does better than it
@@ -35,31 +37,37 @@ class Objective:
         # With many classes, scoring one slice takes seconds.
         self._slices = slices_of(sharding, space)[: 1 if len(crew.worker.labels.present) > MANY_CLASSES else None]
         self._incumbent = np.full(len(self._slices), np.inf)
-        self._evaluated = 0
+        self._evaluated, self._least_brier = 0, np.inf
 
     def __call__(self, generation: list[Params]) -> list[Evaluation]:
-        count = len(self._slices)
-        firsts = [(self._evaluated + index) % count for index in range(len(generation))]
-        self._evaluated += len(generation)
+        # The first setting is the one to beat.
+        head, hope = (0, CHILDS_HOPE) if self._evaluated else (1, STARTS_HOPE)
+        return [each for part in (generation[:head], generation[head:]) if part for each in self._race(part, hope)]
+
+    def _race(self, generation: list[Params], hope: float) -> list[Evaluation]:
+        count, priors = len(self._slices), [self._prior(params) for params in generation]
+        hopeful = [i for i, prior in enumerate(priors) if prior + hope * self._least_brier <= self._incumbent.mean()]
+        firsts = {i: (self._evaluated + place) % count for place, i in enumerate(hopeful)}
+        self._evaluated += len(hopeful)
+        losses: dict[int, list[float]] = {i: [] for i in hopeful}
+
+        def score(candidates: list[int], steps: range) -> None:
+            units = [(i, (firsts[i] + step) % count) for i in candidates for step in steps]
+            for (i, _), loss in zip(units, self._score([(generation[i], part) for i, part in units]), strict=True):
+                losses[i].append(loss + priors[i])
+
         # With no incumbent nobody can be dropped, so all slices go in one exchange.
         begun = 1 if np.isfinite(self._incumbent).all() else count
-        units = [
-            (params, (first + step) % count)
-            for params, first in zip(generation, firsts, strict=True)
-            for step in range(begun)
-        ]
-        losses = np.reshape(self._score(units), (-1, begun)).tolist()
-        priors = [self._prior(params) for params in generation]
-        incumbents = [np.roll(self._incumbent, -first) for first in firsts]
-        going = [i for i, each in enumerate(losses) if survivors(np.array([each]) + priors[i], incumbents[i])[0]]
-        rest = [(i, (firsts[i] + step) % count) for i in going for step in range(begun, count)]
-        for (i, _), loss in zip(rest, self._score([(generation[i], part) for i, part in rest]), strict=True):
-            losses[i].append(loss)
-        evaluations = []
-        for params, each, prior, first, incumbent in zip(generation, losses, priors, firsts, incumbents, strict=True):
-            total = float(projected(np.array([each]) + prior, incumbent)[0])
+        incumbents = {i: np.roll(self._incumbent, -first) for i, first in firsts.items()}
+        score(hopeful, range(begun))
+        score([i for i in hopeful if survivors(np.array([losses[i]]), incumbents[i])[0]], range(begun, count))
+        evaluations, presumed = [], float(self._incumbent.mean())
+        for i, (params, prior) in enumerate(zip(generation, priors, strict=True)):
+            each = losses.get(i, [])
+            total = float(projected(np.array([each]), incumbents[i])[0]) if each else presumed + prior
             if len(each) == count and total < self._incumbent.mean():
-                self._incumbent = np.roll(np.array(each) + prior, first)
+                self._incumbent = np.roll(each, firsts[i])
+            self._least_brier = min(self._least_brier, total - prior)
             evaluations.append(Evaluation(params, total, {"brier": total - prior, "prior": prior, "slices": len(each)}))
         return evaluations
 

@@ -1,10 +1,14 @@
 """The ways in which rank 0 sets all ranks' workers to work."""
 
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
+import numpy as np
+
 from autodal_mpi.features.representation import Representation, Sample
+from autodal_mpi.kernels.compiling import start_numba
 from autodal_mpi.learner.plugins import Plugins
 from autodal_mpi.learner.pools import RowSource
 from autodal_mpi.learner.store import Store
@@ -35,6 +39,7 @@ class Crew:
         progress: Progress,
     ) -> None:
         self.team, self.progress = team, progress
+        self._seconds: dict[tuple[Callable[..., Any], Any], float] = {}
         team.everywhere(_start, task, pool, settings, replace(plugins, search=None, sampler=None), sample, cache)
         self.worker: Worker = team.state["worker"]
 
@@ -52,8 +57,15 @@ class Crew:
         return [next(results[rank]) for rank in ranks]
 
     def share(self, function: Callable[..., Result], items: Sequence[Any], *args: Any) -> list[Result]:
-        """Work that any rank can do."""
-        return self.deal(function, items, [index % self.team.size for index in range(len(items))], *args)
+        """Work that any rank can do. What took longest last time goes first, each to the rank that has least."""
+        seconds = [self._seconds.get((function, item), 1e-3) for item in items]
+        loads, ranks = np.zeros(self.team.size), [0] * len(items)
+        for index in np.argsort(seconds, kind="stable")[::-1]:
+            ranks[index] = int(loads.argmin())
+            loads[ranks[index]] += seconds[index]
+        timed = self.deal(_timed, items, ranks, function, args)
+        self._seconds |= {(function, item): took for item, (_, took) in zip(items, timed, strict=True)}
+        return [result for result, _ in timed]
 
     def on_shards(self, label: str, function: Callable[..., Result], shards: Sequence[int], *args: Any) -> list[Result]:
         """Work on shards, each by the rank that holds it."""
@@ -77,12 +89,18 @@ class Crew:
 def _start(
     team: Team, task: Task, pool: RowSource, settings: Settings, plugins: Plugins, sample: Sample, cache: Cache
 ) -> None:
+    start_numba()
     store = Store(cache, f"{pool.fingerprint} {sample.geometry}")
     team.state["worker"] = Worker(task, pool, settings, plugins, sample, store)
 
 
 def _call(team: Team, function: Callable[..., Result], args: tuple[Any, ...]) -> Result:
     return function(team.state["worker"], *args)
+
+
+def _timed(worker: Worker, item: Any, function: Callable[..., Result], args: tuple[Any, ...]) -> tuple[Result, float]:
+    started = time.perf_counter()
+    return function(worker, item, *args), time.perf_counter() - started
 
 
 def _play(

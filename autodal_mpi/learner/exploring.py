@@ -8,6 +8,7 @@ from autodal_mpi.query.remote import LANDMARKS, RemoteRows, pick_remote, remote_
 
 # Remote rows are often just odd, so one is asked about each time that the labels grow by this factor.
 EXPLORING_GROWTH, FIRST_EXPLORING = 1.5, 12
+SEARCHED_SHARDS = 4  # shards are random, so further ones would show the same groups
 GROUP_SHARE = 0.2  # of a batch, at most, goes to groups that have no label
 
 
@@ -38,7 +39,8 @@ def _remote_places(worker: Worker, batch: int) -> int:
 
 def _select_remote(crew: Crew, shards: list[int], closed: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     worker = crew.worker
-    offers = crew.on_shards("select", _offer_remote, shards, closed)
+    searched = [shard for shard in shards if shard < shards[0] + SEARCHED_SHARDS]
+    offers = crew.on_shards("select", _offer_remote, searched, closed)
     rows, outputs, points, spacing = map(np.concatenate, zip(*offers, strict=True))
     labelled = worker.standardised(worker.labels.inputs.dense)
     picks = pick_remote(RemoteRows(np.arange(len(rows)), points, spacing), labelled, _landmarks(worker), count)

@@ -32,10 +32,16 @@ class SharedLabels:
     level: float | None
 
     @classmethod
-    def of(cls, labelled: LabelledRows, pool: RowSource, settings: Settings) -> Self:
+    def of(cls, labelled: LabelledRows, pool: RowSource, settings: Settings, before: "SharedLabels | None") -> Self:
+        """Labels mostly just grow, so only the rows that are new since `before` are read."""
         present, classes = np.unique(labelled.classes, return_inverse=True)
         replicated = capped(classes, REPLICATED_LABELS, settings.seed)
-        slots, inputs = pool.slots_of(labelled.rows), pool.inputs_at(labelled.rows[replicated])
+        slots, rows = pool.slots_of(labelled.rows), labelled.rows[replicated]
+        known = before.slots[before.replicated] if before else slots[:0]
+        if before and np.array_equal(known, slots[replicated[: len(known)]]):
+            inputs = Inputs.joined([before.inputs, pool.inputs_at(rows[len(known) :])])
+        else:
+            inputs = pool.inputs_at(rows)
         chosen, values = labelled.chosen.sum() / max(len(classes), 1), labelled.values
         sought = int(np.append(np.flatnonzero(present == labelled.sought), -1)[0])
         values = np.zeros(0) if values is None else values

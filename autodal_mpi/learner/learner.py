@@ -19,6 +19,7 @@ from autodal_mpi.learner.auto_space import AutoSpace, most_neighbours
 from autodal_mpi.learner.classes import Classification
 from autodal_mpi.learner.crew import Crew
 from autodal_mpi.learner.gathering import stream_predictions
+from autodal_mpi.learner.labels import SharedLabels
 from autodal_mpi.learner.memory import Workload, divide_memory
 from autodal_mpi.learner.new_groups import NewGroups, on_new_groups
 from autodal_mpi.learner.numbers import Regression
@@ -106,6 +107,7 @@ class Learner:
         self._make_search = PublishedGaGss if is_published else plugins.search_maker(settings.search)
         sample, self._neighbours = check_space(pool, settings, plugins)
         self._memory = memory, available_per_rank(team)
+        self._labels: SharedLabels | None = None
         self.crew = Crew(team, self._task, pool, settings, plugins, sample, cache, progress)
 
     def fit(
@@ -126,8 +128,8 @@ class Learner:
         make_search = self._make_search if search else None
         self._labelled = labelled
         self._round = Round(self.crew, sharding, round, batch, room, everywhere, make_search, [*state.searches])
-        labels = self._task.labels.of(labelled, self._pool, self._settings)
-        self._fit = fit_round(self._method, self._round, labels, state)
+        self._labels = self._task.labels.of(labelled, self._pool, self._settings, self._labels)
+        self._fit = fit_round(self._method, self._round, self._labels, state)
         return self._fit
 
     def plan(self, classes: int, labels: int) -> tuple[Sharding, int]:

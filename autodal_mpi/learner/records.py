@@ -34,6 +34,10 @@ class LearnerState:
     weights: dict[str, float] = field(default_factory=dict)
     sharpness: float = 1.0
 
+    @property
+    def params(self) -> Params:
+        return self.best | {f"weight_{name}": weight for name, weight in self.weights.items()}
+
 
 @dataclass(frozen=True)
 class Evaluation:

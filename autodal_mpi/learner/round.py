@@ -46,9 +46,8 @@ def fit_round(method: Method, round: "Round", labels: SharedLabels, state: Learn
     with round.phase("spread"):
         crew.all(Worker.adopt, model, uuid.uuid4().hex)
         watched = _spread(round, model.sharding)
-    best = state.best | {f"weight_{name}": weight for name, weight in state.weights.items()}
     state = replace(state, searches=round.searches)
-    return Fit(best, round.evaluations, state, labels.for_run(watched), dict(round.seconds))
+    return Fit(state.params, round.evaluations, state, labels.for_run(watched), dict(round.seconds))
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from autodal_mpi.learner.exploring import explore
 from autodal_mpi.learner.shards import shards_in_play
 from autodal_mpi.learner.worker import Worker
 from autodal_mpi.model.failures import Failures
+from autodal_mpi.parallel.threads import working_alone
 from autodal_mpi.query.protocol import Candidates, Request
 
 RISKY = 0.3  # a row that is likelier than this to fail is asked about only when too few others are left
@@ -49,7 +50,8 @@ def select(crew: Crew, asking: Asking, sizes: tuple[int, int], running: np.ndarr
         values, outputs[:, : len(labels.present) * (not len(labels.values))], points, labelled, others, covariances
     )
     rng = np.random.default_rng([worker.settings.seed, asking.round, sharding.count])
-    picks = np.asarray(strategy.batch(candidates, request, rng))
+    with working_alone():
+        picks = np.asarray(strategy.batch(candidates, request, rng))
     rows, outputs = rows[picks], outputs[picks]
     if not strategy.explores:
         return rows, outputs

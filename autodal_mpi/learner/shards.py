@@ -38,7 +38,10 @@ class Sharding:
         most = settings.shard_rows or (
             SHARD_VALUES >> (classes - 1).bit_length() if classes > MANY_CLASSES else SHARD_ROWS
         )
-        return Sharding(rows, min(settings.shards or math.ceil(rows / most), rows))
+        count = math.ceil(rows / most)
+        if not settings.shard_rows:  # a power of two gives each rank an equal share, in most jobs
+            count = 1 << (count - 1).bit_length()
+        return Sharding(rows, min(settings.shards or count, rows))
 
     def held_by(self, rank: int, ranks: int) -> range:
         return range(rank, self.count, ranks)

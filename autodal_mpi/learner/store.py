@@ -40,8 +40,13 @@ class Store:
             while self._used > room:
                 self._used -= self._held.popitem()[1][2]
 
-    def get(self, name: str, version: object, build: Callable[[], Kept], *, lasting: bool = False) -> Kept:
-        """A new version replaces the old one. What is `lasting` goes to disk in any case, for later commands."""
+    def get(
+        self, name: str, version: object, build: Callable[[], Kept], *, lasting: bool = False, seldom: bool = False
+    ) -> Kept:
+        """A new version replaces the old one.
+
+        What is `lasting` goes to disk in any case, for later commands. What is `seldom` read stays only there.
+        """
         wanted = repr(version)
         with self._lock:
             if self._held.get(name, ("",))[0] == wanted:
@@ -57,7 +62,7 @@ class Store:
             arrays = to_arrays(value)
         size = sum(array.nbytes for array in arrays.values())
         with self._lock:
-            if fits := self._used + size <= self._room:
+            if fits := self._used + size <= self._room and not (seldom and self._cache.folder):
                 self._used += size - self._held.get(name, ("", None, 0))[2]
                 self._held[name] = wanted, value, size
         if not on_disk and (lasting or not fits):

@@ -13,6 +13,7 @@ EXACT_ROWS = 8192
 CELL_ROWS = 256
 CELL_ASKERS = 4096  # go from cell to cell together
 RECALL = 0.99  # asked of the trial rows, so that all rows have 0.98
+MOST_CELLS = 16  # on average. Rows that need more are about equally far from many, and any of those will do
 TRIAL_ROWS = 512
 ASKERS_AT_ONCE = 2048
 LARGEST = 1e16  # squared distances between larger values could overflow
@@ -42,19 +43,19 @@ def find_neighbours(points: np.ndarray, k: int) -> Neighbours:
     return Neighbours(node_of, *_without_themselves(nearest, distances, 0))
 
 
-def hosts_of(found: Neighbours, tiles: np.ndarray, guests: np.ndarray, k: int) -> Lists:
+def hosts_of(node_of: np.ndarray, tiles: np.ndarray, guests: np.ndarray, k: int) -> Lists:
     """The k + 1 nearest nodes to each guest, among the rows in `tiles`."""
     lists = _empty_lists(len(guests), k + 1)
-    _scan(tiles, found.node_of, guests, *lists)
+    _scan(tiles, node_of, guests, *lists)
     return lists
 
 
-def with_guests(found: Neighbours, guests: np.ndarray, hosts: Lists) -> Lists:
-    """The neighbour lists, cut to k, followed by those of `guests` among their hosts and each other."""
-    rows, k, lists = len(found.node_of), hosts[0].shape[1] - 1, (hosts[0].copy(), hosts[1].copy())
-    _scan(as_tiles(guests, TILE), np.arange(rows, rows + len(guests), dtype=np.int32), guests, *lists)
-    nearest, distances = _without_themselves(*lists, rows)
-    return np.concatenate([found.nearest[:, :k], nearest]), np.concatenate([found.distances[:, :k], distances])
+def guests_neighbours(nodes: int, guests: np.ndarray, hosts: Lists) -> Lists:
+    """The k nearest to each guest, among its hosts and the other guests, which are numbered after the `nodes`."""
+    lists = hosts[0].copy(), hosts[1].copy()
+    _scan(as_tiles(guests, TILE), np.arange(nodes, nodes + len(guests), dtype=np.int32), guests, *lists)
+    nearest, distances = _without_themselves(*lists, nodes)
+    return nearest, distances
 
 
 def nearest_in(points: np.ndarray, askers: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
@@ -116,7 +117,8 @@ class _CellIndex:
         trial = np.sort(self.node_of[-TRIAL_ROWS:])
         detours = self._begin(self.points[trial], self.cell_of[trial], _empty_lists(len(trial), k))
         true_cells = self.cell_of[nearest_in(self.points, self.points[trial], k)[0][:, 1:]]
-        self._reach = np.float32(np.quantile(np.take_along_axis(detours.T, true_cells, axis=1), RECALL))
+        needed = np.quantile(np.take_along_axis(detours.T, true_cells, axis=1), RECALL)
+        self._reach = np.float32(min(needed, np.quantile(detours, min(MOST_CELLS / count, 1))))
 
     def sort(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The points' order by cell, and their cells in that order."""

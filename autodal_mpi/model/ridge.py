@@ -12,7 +12,6 @@ import scipy.linalg
 from autodal_mpi.features.encoding import EncodedRows
 from autodal_mpi.kernels.distances import GROUP, TILE, kernel_sums
 from autodal_mpi.kernels.simd import aligned_zeros
-from autodal_mpi.model.evidence import inverse_root
 from autodal_mpi.model.labels import centred, others_mean
 from autodal_mpi.storage.records import stored
 
@@ -60,12 +59,16 @@ def kernel_matrix(points: np.ndarray, width: float) -> np.ndarray:
     return np.square(np.square(kernel, out=kernel), out=kernel)
 
 
-def kernel_held_out(kernel: np.ndarray, targets: np.ndarray, penalty: float) -> np.ndarray:
-    """Exact leave-one-out scores. The kernel is overwritten."""
-    root = inverse_root(_penalised(kernel, penalty))
-    both = root @ (root.T @ np.column_stack([targets, np.ones(len(targets))]).astype(np.float32))
-    shares = others_mean(targets)
-    return targets - shares - (both[:, :-1] - both[:, -1:] * shares) / np.einsum("ij,ij->i", root, root)[:, None]
+def kernel_held_out(kernel: np.ndarray, targets: np.ndarray, penalty: float, first: int = 0) -> np.ndarray:
+    """Exact leave-one-out scores of the labels from `first` on, which need only that corner of the inverse."""
+    factor = scipy.linalg.cholesky(_penalised(kernel, penalty).T, check_finite=False)
+    right = np.column_stack([targets, np.ones(len(targets))]).astype(np.float32)
+    root = scipy.linalg.get_lapack_funcs("trtri", (factor,))(factor[first:, first:])[0]
+    both = root @ scipy.linalg.solve_triangular(factor, right, "T", check_finite=False)[first:]
+    shares = others_mean(targets)[first:]
+    return (
+        targets[first:] - shares - (both[:, :-1] - both[:, -1:] * shares) / np.einsum("ij,ij->i", root, root)[:, None]
+    )
 
 
 def _penalised(kernel: np.ndarray, penalty: float) -> np.ndarray:

@@ -10,8 +10,7 @@ from autodal_mpi.model.graph import Graph
 from autodal_mpi.model.labels import centred, others_mean, stratified_folds
 from autodal_mpi.model.solver import Clamp, solve
 
-TOLERANCE = 3e-3
-SMOOTHING_TOLERANCE = 1e-2
+TOLERANCE = 1e-2
 SMOOTHED_AT_ONCE = 128  # classes
 CAPTURE = 0.15  # about the chance that a step of a walk leads to a node it has not seen
 FEWEST_FOLDS = 8
@@ -43,7 +42,7 @@ def smooth(graph: Graph, probability: np.ndarray, amount: float) -> np.ndarray:
     own = np.float32(1 - amount)
     for some in np.split(others, range(SMOOTHED_AT_ONCE, len(others), SMOOTHED_AT_ONCE)):
         before = probability.take(some, axis=1)
-        after = solve(graph, mu, everyone, before * (np.float32(mu) * roots), SMOOTHING_TOLERANCE) / roots
+        after = solve(graph, mu, everyone, before * (np.float32(mu) * roots), TOLERANCE) / roots
         total += np.einsum("ij->i", after)
         probability[:, some] = np.maximum(after, own * before)
     probability[:, commonest] = np.maximum(1 - total, own * probability[:, commonest])

@@ -34,7 +34,7 @@ class _Threads:
     users = 0
     threads = 1
     while_alone = 1
-    executor: ThreadPoolExecutor
+    executors: ClassVar[dict[int, ThreadPoolExecutor]] = {}  # by their number of threads
     held: ClassVar[set[str]] = set()
     closing = ExitStack()
     member = threading.local()
@@ -50,9 +50,9 @@ def threads_open(count: int | None = None, while_alone: int | None = None) -> It
         if not _Threads.users:
             _Threads.threads = count or _threads_alone()
             _Threads.while_alone = while_alone or _Threads.threads
-            _Threads.executor = _Threads.closing.enter_context(
-                ThreadPoolExecutor(_Threads.threads, "autodal", _join_pool)
-            )
+            for size in {_Threads.threads, _Threads.while_alone}:
+                executor = ThreadPoolExecutor(size, "autodal", _join_pool)
+                _Threads.executors[size] = _Threads.closing.enter_context(executor)
             _Threads.held.clear()
         _hold_libraries_to_one_thread()
         _Threads.users += 1
@@ -70,13 +70,24 @@ def threads_while_alone() -> int:
     return _Threads.while_alone if _Threads.users else _threads_alone()
 
 
+@contextmanager
+def working_alone() -> Iterator[None]:
+    """Let this thread's `thread_map` use the cores of the host's other ranks too, which must be asleep."""
+    _Threads.member.alone = True
+    try:
+        yield
+    finally:
+        del _Threads.member.alone
+
+
 def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """`[function(item) for item in items]` on this rank's threads. A nested call gets those that are idle."""
     work = _ThreadMap(function, list(items))
     with threads_open():
-        hands = min(_Threads.threads, len(work.results))
+        threads = _Threads.while_alone if hasattr(_Threads.member, "alone") else _Threads.threads
+        hands = min(threads, len(work.results))
         works_too = hands <= 1 or hasattr(_Threads.member, "joined")
-        helpers = [_Threads.executor.submit(work.drain) for _ in range(hands - works_too)]
+        helpers = [_Threads.executors[threads].submit(work.drain) for _ in range(hands - works_too)]
         if works_too:
             work.drain()
             # Waiting for a helper that has no thread yet could deadlock.

@@ -2,6 +2,7 @@
 
 import io
 import os
+import traceback
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -54,6 +55,19 @@ def creating(path: Path) -> Iterator[h5py.File]:
                 raise sink.error
 
 
+@contextmanager
+def reading(source: str | os.PathLike | int) -> Iterator[h5py.File]:
+    """Through a Python file, on which HDF5 takes no lock. A descriptor stays open."""
+    with open(source, "rb", closefd=not isinstance(source, int)) as stream:
+        try:
+            file = h5py.File(stream)
+        except Exception as error:
+            traceback.clear_frames(error.__traceback__)  # HDF5 crashes at exit if they still hold its half-made file
+            raise
+        with file:
+            yield file
+
+
 def write_arrays(file: h5py.File, arrays: dict[str, np.ndarray]) -> dict[str, int]:
     """Write each array under its path, and return the checksums. h5py's own Dataset is several times slower."""
     links, untimed = h5p.create(h5p.LINK_CREATE), h5p.create(h5p.DATASET_CREATE)
@@ -87,14 +101,14 @@ def read_array(file: h5py.File, name: str, expected: int) -> np.ndarray:
 
 
 def has_dataset(path: str | os.PathLike, name: str) -> bool:
-    with suppress(OSError), open(path, "rb") as stream, h5py.File(stream) as file:
+    with suppress(OSError), reading(path) as file:
         return name in file
     return False
 
 
 def text_rows(path: str | os.PathLike) -> Iterator[list[str]]:
     """A table stored as one dataset for each column: the names, then each row."""
-    with open(path, "rb") as stream, h5py.File(stream) as file:
+    with reading(path) as file:
         columns = {name: each for name, each in file.items() if isinstance(each, h5py.Dataset) and each.ndim == 1}
         yield [name.replace("%2F", "/").replace("%252", "%2") for name in columns]
         for start in range(0, max(map(len, columns.values()), default=0), _TEXT_ROWS):

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import h5py
 import numpy as np
 
 from autodal_mpi import __version__
@@ -50,7 +49,7 @@ class SavedModel:
 
 
 def is_model_file(path: Path) -> bool:
-    with suppress(*_DAMAGE), path.open("rb") as stream, h5py.File(stream) as file:
+    with suppress(*_DAMAGE), hdf5.reading(path) as file:
         return bool(file.attrs.get("format") == FORMAT.encode())
     return False
 
@@ -69,7 +68,7 @@ def write_model(path: Path, model: SavedModel) -> None:
 
 def read_model(path: Path) -> SavedModel:
     try:
-        with path.open("rb") as stream, h5py.File(stream) as file:
+        with hdf5.reading(path) as file:
             if (version := file.attrs["format_version"]) > FORMAT_VERSION:
                 raise InputError(
                     f"{path} has model format version {version}, and autodal {__version__} reads up to version "

@@ -15,7 +15,7 @@ import h5py
 import numpy as np
 
 from autodal_mpi.errors import InputError
-from autodal_mpi.storage.hdf5 import creating
+from autodal_mpi.storage.hdf5 import creating, reading
 from autodal_mpi.storage.schema import Schema
 from autodal_mpi.storage.sorting import Stored
 from autodal_mpi.storage.text import Text
@@ -74,7 +74,7 @@ class PoolFile:
         self.descriptor = os.open(path, os.O_RDONLY)
         weakref.finalize(self, os.close, self.descriptor)
         self.signature = signature(os.fstat(self.descriptor))
-        with open(self.descriptor, "rb", closefd=False) as stream, h5py.File(stream, "r") as file:
+        with reading(self.descriptor) as file:
             if str(file.attrs.get("format")) != FORMAT:
                 raise InputError(f"{path} is not a pool file. Make one with `autodal import`.")
             if (version := file.attrs["format_version"]) > FORMAT_VERSION:

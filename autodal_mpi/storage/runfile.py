@@ -73,11 +73,11 @@ class Reader:
         self.path = path
         with ExitStack() as stack:
             try:
-                stream = stack.enter_context(open(path, "rb"))  # HDF5 takes no lock on a Python file
+                stream = stack.enter_context(open(path, "rb"))
             except OSError as error:
                 raise InputError(f"cannot read the run file {path}: {error.strerror}") from error
             with self._noticing_damage():
-                self._file = stack.enter_context(h5py.File(stream))
+                self._file = stack.enter_context(hdf5.reading(stream.fileno()))
                 self._descriptor = stream.fileno()
                 self._check_format()
                 self._checksums = json.loads(self._file["checksums"][()])

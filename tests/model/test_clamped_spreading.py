@@ -6,11 +6,13 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.sparse.csgraph import shortest_path
 
+from autodal_mpi.kernels.distances import TILE
+from autodal_mpi.kernels.simd import as_tiles
 from autodal_mpi.model import spreading
 from autodal_mpi.model.graph import FAINTEST, scale_free_graph
 from autodal_mpi.model.labels import stratified_folds
 from autodal_mpi.model.losses import brier, label_weights, rescaled
-from autodal_mpi.model.neighbours import find_neighbours
+from autodal_mpi.model.neighbours import find_neighbours, guests_neighbours, hosts_of
 from autodal_mpi.model.solver import Clamp, solve
 
 ROWS = 160
@@ -19,7 +21,6 @@ ROWS = 160
 @pytest.fixture
 def tight(monkeypatch):
     monkeypatch.setattr(spreading, "TOLERANCE", 1e-6)
-    monkeypatch.setattr(spreading, "SMOOTHING_TOLERANCE", 1e-6)
 
 
 def problem(seed, labels, classes):
@@ -48,6 +49,21 @@ def test_scale_free_graph(local):
             w[i, j] = max(np.exp(-square / (2 * 0.4**2 * radii[i] * radii[j])), FAINTEST)
     graph = scale_free_graph(found.nearest, found.distances, 7, 0.4, local)
     assert_allclose(dense.matrix_of(graph), dense.normalised(w + w.T), atol=1e-5)
+
+
+@pytest.mark.parametrize("local", [True, False])
+def test_guests_join_a_graph_as_if_it_had_been_built_with_them(local):
+    points = np.random.default_rng(0).lognormal(size=(ROWS + 30, 3)).astype(np.float32)
+    found, guests = find_neighbours(points[:ROWS], 7), points[ROWS:]
+    lists = guests_neighbours(ROWS, guests, hosts_of(found.node_of, as_tiles(points[:ROWS], TILE), guests, 7))
+    nearest, squares = (np.vstack(pair) for pair in zip((found.nearest, found.distances), lists, strict=True))
+    radii = np.sqrt(squares[:, -1].astype(float))
+    radii = radii if local else np.full(len(points), np.median(radii[:ROWS]))
+    w = np.zeros((len(points), len(points)))
+    np.put_along_axis(w, nearest, np.exp(-squares / (2 * 0.4**2 * radii[:, None] * radii[nearest])).clip(FAINTEST), 1)
+    graph = scale_free_graph(found.nearest, found.distances, 7, 0.4, local).with_guests(*lists)
+    assert_allclose(dense.matrix_of(graph), dense.normalised(w + w.T), atol=1e-5)
+    assert_allclose(graph.degrees, (w + w.T).sum(axis=1), rtol=1e-5)
 
 
 def test_hops_match_scipy():

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -56,7 +57,9 @@ class Discriminant(Member):
         tried = [(trial, np.empty_like(targets)) for trial in KERNELS]
         for seen, out in training.splits():
             # A metric that has seen a label would flatter its held-out score.
-            points = Parting.of(components[seen], targets[seen]).points(training.rows)
+            order = np.append(seen, out)
+            points = Parting.of(components[seen], targets[seen]).points(training.rows)[order]
+            kernel_of = lru_cache(1)(partial(kernel_matrix, points))
             for trial, scores in tried:
-                scores[out] = kernel_held_out(kernel_matrix(points, trial["reach"]), targets, trial["penalty"])[out]
+                scores[out] = kernel_held_out(kernel_of(trial["reach"]), targets[order], trial["penalty"], len(seen))
         return min(tried, key=lambda each: training.loss(each[1]))

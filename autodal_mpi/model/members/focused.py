@@ -15,7 +15,7 @@ from autodal_mpi.model.ridge import KernelRidge, kernel_held_out, kernel_matrix
 from autodal_mpi.storage.records import stored
 
 FOCUS_COLUMNS = 32
-SCREENING_TREES = 12
+MOST_TREES, FEWEST_TREES, SCREENING_WORK = 12, 6, 4800  # that find the columns; the work is trees times labels
 USUAL_PENALTY = 0.2
 STEPS, STEP_SIZE = 10, 0.3  # of Adam, on the logarithms
 PRIOR_DEVIATION = 1.0  # of each logarithm, around what the trees suggest
@@ -46,12 +46,14 @@ class Focused(Member):
 
     def tune(self, training: TrainingSet, params: MemberParams) -> tuple[MemberParams, np.ndarray]:
         held_out, importances = np.empty_like(training.targets), []
+        trees = int(np.clip(SCREENING_WORK // len(training), FEWEST_TREES, MOST_TREES))
         for seen, out in training.splits():
             # Length scales that have seen a label would flatter its held-out score.
-            importances.append(grow_trees(training, seen, SCREENING_TREES)[1])
+            importances.append(grow_trees(training, seen, trees)[1])
             focus, penalty = _learn_focus(training, seen, importances[-1])
-            kernel = kernel_matrix(focus.points(training.rows), WIDTH)
-            held_out[out] = kernel_held_out(kernel, training.targets, penalty)[out]
+            order = np.append(seen, out)
+            kernel = kernel_matrix(focus.points(training.rows)[order], WIDTH)
+            held_out[out] = kernel_held_out(kernel, training.targets[order], penalty, len(seen))
         focus, penalty = _learn_focus(training, np.arange(len(training)), np.sum(importances, axis=0))
         return {"columns": focus.columns.tolist(), "stretch": focus.stretch.tolist(), "penalty": penalty}, held_out
 

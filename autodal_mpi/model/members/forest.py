@@ -16,6 +16,7 @@ from autodal_mpi.storage.records import stored
 
 MOST_TREES, FEWEST_TREES = 96, 32
 TREE_WORK = 24_000  # trees times labels: each tree grows steadier and dearer with the labels
+FULL_WEIGHT, LEAST_EFFORT = 0.35, 0.25  # with less weight in the blend, the noise of fewer trees matters as little
 SPLITS = ((False, 2), (True, 2), (False, 1), (True, 2))  # whether cuts are random, and a factor on the columns tried
 SPLIT_WORK = 4800  # labels times columns tried at a split: trying many matters most while labels are few
 
@@ -64,7 +65,8 @@ class Forest(Member):
     prior = 2.0  # the best single model on most tables
 
     def fit(self, training: TrainingSet, params: MemberParams) -> Votes | LeafMeans:
-        return scorer_of([tree for trees in self._by_fold(training) for tree in trees], training)
+        effort = min(max((params.get("weight_forest", 1) / FULL_WEIGHT) ** 1.5, LEAST_EFFORT), 1)
+        return scorer_of([tree for trees in self._by_fold(training, effort) for tree in trees], training)
 
     def held_out(self, training: TrainingSet, params: MemberParams) -> np.ndarray:
         votes = np.empty_like(training.targets)
@@ -72,8 +74,8 @@ class Forest(Member):
             votes[out] = scorer_of(trees, training).scores(training.rows[out]).T + training.shares
         return votes - others_mean(training.targets)
 
-    def _by_fold(self, training: TrainingSet) -> list[list[np.ndarray]]:
-        count = min(max(TREE_WORK // len(training), FEWEST_TREES), MOST_TREES) // FOLDS
+    def _by_fold(self, training: TrainingSet, effort: float = 1) -> list[list[np.ndarray]]:
+        count = round(effort * min(max(TREE_WORK // len(training), FEWEST_TREES), MOST_TREES) / FOLDS)
         return thread_map(lambda split: grow_trees(training, split[0], count)[0], training.splits())
 
 

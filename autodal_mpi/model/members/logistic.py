@@ -16,7 +16,7 @@ STEPS = 25
 CURVATURE = 0.35  # stands in for the loss's, which is at most 0.5, so that one inverse serves all steps
 INTERCEPT = 0.7  # the constant column's value
 MOST_WORK = 1 << 26  # labels times columns times classes
-ROWS_AT_ONCE = 2048
+ROWS_AT_ONCE = 512  # as floats, they stay in the CPU's cache
 
 
 @stored("odds")
