@@ -17,6 +17,7 @@ from autodal_mpi.storage.records import stored
 FOCUS_COLUMNS = 32
 MOST_TREES, FEWEST_TREES, SCREENING_WORK = 12, 6, 4800  # that find the columns; the work is trees times labels
 USUAL_PENALTY = 0.2
+BREADTH = 1.6  # measured columns start from longer length scales than derived ones
 STEPS, STEP_SIZE = 10, 0.3  # of Adam, on the logarithms
 PRIOR_DEVIATION = 1.0  # of each logarithm, around what the trees suggest
 EVIDENCE_LABELS = 256  # each step costs their number cubed
@@ -66,7 +67,7 @@ def _learn_focus(training: TrainingSet, seen: np.ndarray, importances: np.ndarra
     stretch /= np.linalg.norm(stretch * (deviations + 1))
     if (training.column_types[columns] == DERIVED).all():
         return Focus(columns, stretch.astype(np.float32)), USUAL_PENALTY
-    seen = seen[:: -(-len(seen) // EVIDENCE_LABELS)]
+    seen, stretch = seen[:: -(-len(seen) // EVIDENCE_LABELS)], stretch / BREADTH
     points = Focus(columns, stretch).points(training.rows)[seen]
     factors, penalty = _most_evident(points, training.targets[seen])
     return Focus(columns, (stretch * factors).astype(np.float32)), penalty
