@@ -63,7 +63,7 @@ def report(job: Job, output: Path) -> None:
 
 
 def _doubts(job: Job, run: Run, pool: Pool) -> NamedColumns:
-    """Labels that the model thinks more likely wrong than right, the likeliest first, as a file for `answer`."""
+    """Labels that may be wrong, the likeliest first, as a file for `answer`."""
     if len(run.labels) and not is_up_to_date(run):
         run.doubts = doubts_of(run, refitted(job, run, pool, everywhere=True))
     doubts = doubted(run)

@@ -25,7 +25,9 @@ Summary = dict[str, Any]
 SOURCES = {"given": "given", "oracle": "answered", "audit": "from audits", "self": "the model's own"}
 RECENT_ROUNDS = 5
 FEWEST_NUMBERS = 4  # from which the learner gives intervals
-DOUBTED = 0.5  # a label is listed once its chance of being wrong is above this
+LIKELY_WRONG, WORTH_A_LOOK = 0.5, 0.15  # of a label's chance of being wrong
+HARD_SHARE, LOOKED_AT = 0.015, 0.025  # of the labels: seem likely wrong though all are right, and are cheap to check
+LISTED_PER_LIKELY = 5  # where labels are clearly wrong, more that are wrong hide among the merely hard
 IMPORTANCE_EVALUATIONS = 20_000  # the latest ones; more would change nothing but the time taken
 
 
@@ -186,9 +188,11 @@ def _truth(run: Run) -> dict[str, Any] | None:
 
 def doubted(run: Run) -> list[dict[str, Any]]:
     """Most doubted first, without those corrected or withdrawn since the last fit."""
-    doubts = run.doubts[(run.doubts.doubt > DOUBTED) & (run.doubts.suggested != run.doubts.label)]
+    doubts = run.doubts[(run.doubts.doubt > WORTH_A_LOOK) & (run.doubts.suggested != run.doubts.label)]
+    likely, judged = np.count_nonzero(doubts.doubt > LIKELY_WRONG), np.count_nonzero(run.doubts.doubt >= 0)
+    most = int(max(likely, LOOKED_AT * judged, LISTED_PER_LIKELY * (likely - HARD_SHARE * judged)))
+    doubts = doubts[np.argsort(-doubts.doubt, kind="stable")[:most]]
     doubts = doubts[run.labels.find(doubts.row) >= 0]
-    doubts = doubts[np.argsort(-doubts.doubt, kind="stable")]
     labels = run.labels[run.labels.find(doubts.row)]
     unchanged = run.answers_in(labels) == doubts.label
     columns = {

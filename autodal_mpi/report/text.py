@@ -119,7 +119,7 @@ def audit_lines(audit: dict[str, Any]) -> Iterator[str]:
 
 def _doubted(summary: Summary) -> Iterator[str]:
     if doubted := summary["doubted"]:
-        yield f"{count(len(doubted), 'label')} that the model thinks more likely wrong than right"
+        yield f"{count(len(doubted), 'label')} that the model doubts"
     for each in doubted[:MOST_DOUBTED]:
         own = " by the model itself" if each["source"] == "self" else ""
         suggested = wording.suggestion(summary, each)
