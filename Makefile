@@ -10,7 +10,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 # Tests and benchmarks start hundreds of processes, and each would parse the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo venv test test-hosts test-installs test-slurm soak lint data bench bench-speed bench-labels bench-searches reproduce
+.PHONY: demo venv test test-hosts test-installs test-slurm soak lint data bench bench-speed bench-labels bench-numbers bench-finding bench-searches reproduce
 
 # A whole campaign under mpirun, on the handwritten digits that scikit-learn ships.
 demo: venv
@@ -62,13 +62,22 @@ lint: venv
 data: venv .venv-bench
 	.venv-bench/bin/python -m data all $(DATA) $(ARGS)
 
-bench: bench-speed bench-labels bench-searches
+bench: bench-speed bench-labels bench-numbers bench-finding bench-searches
 
 bench-speed: venv .venv-bench
 	$(BIN)/python -m benchmarks.speed $(DATA) $(ARGS)
 
 bench-labels: venv .venv-bench
 	$(BIN)/python -m benchmarks.labels $(DATA)/pools $(ARGS)
+	$(BIN)/python -m benchmarks.labels $(DATA)/fresh-pools $(ARGS)
+
+bench-numbers: venv .venv-bench
+	$(BIN)/python -m benchmarks.outcomes $(DATA)/numbers $(ARGS)
+	$(BIN)/python -m benchmarks.goals $(ARGS)
+
+bench-finding: venv .venv-bench
+	$(BIN)/python -m benchmarks.finding $(DATA)/pools $(wildcard $(DATA)/text) $(ARGS)
+	$(BIN)/python -m benchmarks.doubts $(DATA)/pools $(ARGS)
 
 bench-searches: venv
 	$(BIN)/python -m benchmarks.searches $(DATA)/pools $(ARGS)

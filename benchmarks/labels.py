@@ -17,6 +17,11 @@ import numpy as np
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from scipy.stats import gmean
 
+from autodal_mpi import api
+from autodal_mpi.features.components import unit_rows
+from autodal_mpi.model.fitted import model_from_arrays
+from autodal_mpi.storage import runfile
+from autodal_mpi.storage.inputs import Inputs
 from benchmarks.plots import panels
 from benchmarks.process import CORES, ONE_THREAD, PEER_PYTHON, autodal, measure
 from benchmarks.results import absolute, add_results_option, markdown_table, publish, stored
@@ -32,7 +37,7 @@ from benchmarks.saving import (
     write_curves,
 )
 from benchmarks.scores import read_outcome, score
-from data.arrays import read_labels
+from data.arrays import read_arrays, read_labels, write_arrays
 
 PEERS = (
     "margin-forest",
@@ -43,6 +48,20 @@ PEERS = (
     "herding-laplace-margin",
 )
 LABELS = np.arange(BATCH, BUDGET + 1, BATCH)
+
+
+def with_our_features(pool: Path, folder: Path) -> Path:
+    """The pool as the features that win a campaign on it, from 0 to 1 so that the peers leave their scale alone."""
+    if not (path := folder / pool.name).exists():
+        features, labels = read_arrays(pool)
+        with tempfile.TemporaryDirectory() as scratch:
+            run = Path(scratch, "run.h5")
+            api.simulate({"X": features, "y": labels}, run, budget=BUDGET, batch=BATCH, quiet=True)
+            encoder = model_from_arrays(runfile.load(run).model).encoder
+        columns = encoder.extractor(Inputs(features))
+        columns = encoder.scaling(unit_rows(columns) if encoder.cosine else columns)
+        write_arrays(path, (columns - columns.min()) / np.ptp(columns), labels)
+    return path
 
 
 def peer_curves(options: argparse.Namespace, folder: Path, pool: Path) -> dict[str, np.ndarray]:
@@ -112,6 +131,7 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS)
     parser.add_argument("--curves", type=Path, metavar="CSV", help="use these peers' curves instead of running them")
     parser.add_argument("--peers-only", action="store_true", help="write peers.csv, and do not run autodal")
+    parser.add_argument("--our-features", action="store_true", help="give the peers the features that autodal chooses")
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--noise", type=float, default=0.0, help="the share of wrong answers, the same for all")
     parser.add_argument("--jobs", type=int, default=CORES)
@@ -126,10 +146,13 @@ def main(arguments: list[str]) -> None:
         parser.error(f"{options.pools} holds no such pool; `make data` builds them")
     folder = options.results / "labels" / f"{options.pools.name}-noise-{options.noise:g}"
     with ThreadPoolExecutor(options.jobs) as workers:
+        if options.our_features:
+            folder /= "our-features"
+        theirs = [with_our_features(each, folder) if options.our_features else each for each in pools.values()]
         if options.curves:
             peers = read_curves(options.curves)
         else:
-            peers = dict(zip(pools, workers.map(partial(peer_curves, options, folder), pools.values()), strict=True))
+            peers = dict(zip(pools, workers.map(partial(peer_curves, options, folder), theirs), strict=True))
             write_curves(folder / "peers.csv", peers)
         if options.peers_only:
             return

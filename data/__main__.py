@@ -6,7 +6,7 @@ from pathlib import Path
 from autodal_mpi.errors import AutodalError
 from data import heartbeats, noisy, openml, pools
 
-RECIPES = ("small", "heartbeats", "pools", "extra-pools", "noisy")
+RECIPES = ("small", "heartbeats", "pools", "extra-pools", "fresh-pools", "numbers", "noisy")
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -23,6 +23,8 @@ def main(arguments: list[str] | None = None) -> None:
         "heartbeats": lambda: heartbeats.build(folder, options.source, options.physionet),
         "pools": lambda: pools.build(pools.main_pools(folder), folder / "pools"),
         "extra-pools": lambda: pools.build(pools.EXTRA_POOLS, folder / "extra-pools"),
+        "fresh-pools": lambda: pools.build(pools.FRESH_POOLS, folder / "fresh-pools"),
+        "numbers": lambda: pools.build(pools.NUMBER_POOLS, folder / "numbers", classes=False),
         "noisy": lambda: noisy.build(folder / "heartbeats.h5", folder / "noisy-heartbeats.h5"),
     }
     for recipe in RECIPES[:-1] if options.recipe == "all" else [options.recipe]:

@@ -18,9 +18,11 @@ def creating(path: Path) -> Iterator[h5py.File]:
         yield file
 
 
-def write_arrays(path: Path, features: np.ndarray, labels: np.ndarray, **per_row: np.ndarray) -> None:
+def write_arrays(
+    path: Path, features: np.ndarray, labels: np.ndarray, classes: bool = True, **per_row: np.ndarray
+) -> None:
     with creating(path) as file:
-        file.update({"X": features, "y": labels.astype("S"), **per_row})
+        file.update({"X": features, "y": labels.astype("S") if classes else labels, **per_row})
 
 
 def as_float(features: np.ndarray) -> np.ndarray:

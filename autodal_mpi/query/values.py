@@ -12,6 +12,7 @@ from autodal_mpi.search.acquisition import expected_improvement
 from autodal_mpi.settings import NUMBERS
 
 CANDIDATES = 1024  # their covariance is a square matrix of this side
+BOLDNESS = 0.5  # of the deviations: the worst answers set their scale, and say little about the valleys
 STRADDLE = 1.96  # Bryan and others (2005)
 
 # From the candidates' values, their covariance and noise, and the request: what asking about each is worth.
@@ -30,7 +31,7 @@ def _sides_settled(values: np.ndarray, covariance: np.ndarray, noise: np.ndarray
 
 
 def _improvement(values: np.ndarray, covariance: np.ndarray, noise: np.ndarray, request: Request) -> np.ndarray:
-    deviations, sign = np.sqrt(covariance.diagonal().clip(1e-30)), -request.goal.direction
+    deviations, sign = BOLDNESS * np.sqrt(covariance.diagonal().clip(1e-30)), -request.goal.direction
     # Where nothing is likely to improve, the best values go first.
     return expected_improvement(sign * values, deviations, sign * request.goal.best) - 1e-9 * sign * values
 
