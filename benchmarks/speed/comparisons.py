@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from math import inf
 from typing import NamedTuple
 
-from benchmarks.speed.jobs import Figures
-from benchmarks.speed.rank_model import rank_tables
+from benchmarks.results import markdown_table
+from benchmarks.speed.jobs import RANK_COUNTS, SHARED_COMMANDS, Figures
 
 
 class Target(NamedTuple):
@@ -37,7 +37,20 @@ def lower_error(ours: Figures, theirs: Figures, name: str) -> Target:
 
 
 def campaign(ours: Figures, forest: Figures, _graph: Figures) -> list[Target]:
-    return [faster(ours, forest, "the forest", 2), lower_error(ours, forest, "the forest")]
+    return [faster(ours, forest, "the forest", 3), lower_error(ours, forest, "the forest")]
+
+
+def to_peers_error(ours: Figures, forest: Figures) -> list[Target]:
+    return [faster(ours, forest, "the forest", 6), lower_error(ours, forest, "the forest")]
+
+
+def predict(ours: Figures, forest: Figures) -> list[Target]:
+    return [Target("microseconds per row, against the forest", ours["microseconds"], most=forest["microseconds"])]
+
+
+def shared(*runs: Figures) -> list[Target]:
+    pairs = zip(SHARED_COMMANDS, runs[::2], runs[1::2], strict=True)
+    return [faster(two, one, f"`{name}` on one rank", 1.7) for name, one, two in pairs]
 
 
 def tuned(ours: Figures, peer: Figures) -> list[Target]:
@@ -67,15 +80,25 @@ def first_run(cold: Figures, warm: Figures, peer: Figures) -> list[Target]:
 def noisy(ours: Figures, forest: Figures, clean: Figures) -> list[Target]:
     return [
         Target("times as long as the run without variants", ours["seconds"] / clean["seconds"], most=20),
-        Target("GiB, all ranks together", ours["total_mib"] / 1024, most=3),
+        Target("GiB, all ranks together", ours["total_mib"] / 1024, most=2),
         Target("macro precision-recall area, against the forest", ours["macro_area"], forest["macro_area"]),
     ]
 
 
-def two_ranks(one: Figures, two: Figures, idle: Figures) -> list[Target]:
-    alone, busiest = (max(figures["rank_mib"]) - min(idle["rank_mib"]) for figures in (one, two))
-    memory = Target("MiB of the busiest rank, less an idle rank's", busiest, most=max(0.6 * alone, 512))
-    return [faster(two, one, "one rank", 1.8), memory]
+def ranks(*runs: Figures) -> list[Target]:
+    gain = runs[0]["critical"] / runs[-1]["critical"]
+    return [
+        faster(runs[1], runs[0], "one rank", 1.8),
+        Target(f"the same on {RANK_COUNTS[-1]}, by critical path", gain, 12),
+    ]
+
+
+def critical_paths(*runs: Figures) -> str:
+    rows = [
+        [count, f"{run['seconds']:.1f}", f"{run['critical']:.1f}", f"{runs[0]['critical'] / run['critical']:.1f}"]
+        for count, run in zip(RANK_COUNTS, runs, strict=True)
+    ]
+    return markdown_table(["Ranks", "Seconds here", "Critical path", "Times as fast as one"], rows)
 
 
 def ten_million(tenth: Figures, whole: Figures) -> list[Target]:
@@ -90,14 +113,15 @@ def ten_million(tenth: Figures, whole: Figures) -> list[Target]:
 
 COMPARISONS = {
     "campaign": Comparison(("autodal-campaign", "forest", "graph"), campaign),
+    "peers-error": Comparison(("autodal-to-peers-error", "forest"), to_peers_error),
+    "predict": Comparison(("autodal-predict", "forest-predict"), predict),
     "tuned": Comparison(("autodal-tuned", "tuned"), tuned),
     "answer": Comparison(("autodal-answer", "forest-round"), answer),
     "start-up": Comparison(("autodal-help", "autodal-inspect"), start_up),
     "one-fit": Comparison(("autodal-one-fit", "label-spreading", "faiss-graphlearning"), one_fit),
     "first-run": Comparison(("autodal-first-run", "autodal-campaign", "pynndescent-first-call"), first_run, 1),
     "noisy": Comparison(("autodal-noisy", "forest-noisy", "autodal-campaign"), noisy, 1),
-    "two-ranks": Comparison(
-        ("autodal-noisy-1-rank", "autodal-noisy-2-ranks", "autodal-idle"), two_ranks, 1, rank_tables
-    ),
+    "ranks": Comparison(tuple(f"autodal-noisy-on-{count}" for count in RANK_COUNTS), ranks, 1, critical_paths),
+    "shared": Comparison(tuple(f"autodal-{name}-on-{n}" for name in SHARED_COMMANDS for n in (1, 2)), shared, 1),
     "ten-million": Comparison(("autodal-1-million", "autodal-10-million"), ten_million, 1),
 }

@@ -3,7 +3,9 @@
 import csv
 import os
 import re
+import sys
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,18 +16,32 @@ import numpy as np
 from autodal_mpi import api
 from benchmarks.process import CORES, ONE_THREAD, PEER_PYTHON, autodal, measure
 from benchmarks.scores import read_outcome, score
-from benchmarks.speed.inputs import Inputs, Mixture
+from benchmarks.speed.inputs import Inputs
+from benchmarks.speed.synthetic import GIGABYTE, Mixture
 from data.arrays import read_labels, write_arrays
 
 Figures = dict[str, Any]
 Job = Callable[[Path], Figures]
 BATCH = 50
+CRITICAL_PATH = ONE_THREAD | {"AUTODAL_THREADS": "1", "AUTODAL_CRITICAL_PATH": "1"}
+RANK_COUNTS = (1, 2, 8, 32)
+SHARED_COMMANDS = ("import", "predict", "export")
 HEAVY_LIBRARIES = ("numba", "sklearn", "mpi4py")
 
 
 def scored(command: list[object], pool: Path, folder: Path, variables: Mapping[str, str] | None = None) -> Figures:
     usage = measure([*command, "-o", folder / "run.h5"], folder / "log.txt", variables)
     return {**usage, **score(read_outcome(folder / "run.h5"), read_labels(pool))}
+
+
+def on_own_cores(command: list[object], ranks: int) -> list[object]:
+    """Or reading the data would spill onto idle cores."""
+    return ["taskset", "--cpu-list", ",".join(map(str, sorted(os.sched_getaffinity(0))[:ranks])), *command]
+
+
+def timed_prediction(command: list[object], folder: Path) -> Figures:
+    usage = measure(command, folder / "log.txt")
+    return usage | {"microseconds": float((folder / "log.txt").read_text().split()[-1])}
 
 
 def round_costs(folder: Path) -> Figures:
@@ -72,9 +88,11 @@ class Jobs:
             "faiss-graphlearning": partial(self.peer_one_percent, "graph"),
             "autodal-noisy": partial(self.campaign, noisy),
             "forest-noisy": partial(self.peer_campaign, "forest", noisy),
-            "autodal-noisy-1-rank": partial(self.campaign, noisy, ranks=1, variables=ONE_THREAD),
-            "autodal-noisy-2-ranks": partial(self.campaign, noisy, ranks=2, variables=ONE_THREAD),
-            "autodal-idle": partial(self.campaign, lambda: inputs.mixture(Mixture(1100, 2)), ranks=2),
+            "autodal-to-peers-error": self.to_peers_error,
+            **{f"autodal-noisy-on-{ranks}": partial(self.critical_path, ranks) for ranks in RANK_COUNTS},
+            **{f"autodal-{name}-on-{n}": partial(self.shared, name, n) for name in SHARED_COMMANDS for n in (1, 2)},
+            "autodal-predict": self.predict,
+            "forest-predict": self.forest_predict,
             "autodal-answer": self.answer,
             "forest-round": self.forest_round,
             "autodal-help": partial(self.imports, autodal("--help")),
@@ -89,9 +107,44 @@ class Jobs:
         self, pool: Callable[[], Path], folder: Path, ranks: int = CORES, variables: Mapping[str, str] | None = None
     ) -> Figures:
         command = autodal("simulate", pool(), "--budget", self.budget, "--batch", BATCH, ranks=ranks)
-        if ranks < CORES:  # or reading the data would spill onto the idle cores
-            command = ["taskset", "--cpu-list", ",".join(map(str, sorted(os.sched_getaffinity(0))[:ranks])), *command]
-        return scored(command, pool(), folder, variables) | round_costs(folder)
+        return scored(on_own_cores(command, ranks), pool(), folder, variables) | round_costs(folder)
+
+    def to_peers_error(self, folder: Path) -> Figures:
+        """A campaign that ends at the first round whose error is as low as the forest's last."""
+        pool = self.inputs.heartbeats
+        goal = self.peer_campaign("forest", pool, folder / "peer")["error"]
+        self.campaign(pool, folder / "whole")
+        with h5py.File(folder / "whole/run.h5") as file:
+            budget = min(file["rounds/labels"][:][file["rounds/error"][:] <= goal], default=self.budget)
+        return scored(autodal("simulate", pool(), "--budget", budget, "--batch", BATCH, ranks=CORES), pool(), folder)
+
+    def critical_path(self, ranks: int, folder: Path) -> Figures:
+        figures = self.campaign(self.inputs.noisy_heartbeats, folder, ranks, CRITICAL_PATH)
+        return figures | {"critical": float(re.findall(r"critical path: (\S+)", (folder / "log.txt").read_text())[0])}
+
+    def shared(self, name: str, ranks: int, folder: Path) -> Figures:
+        """With one thread and one core for each rank. `export` writes a gigabyte, and the others read one."""
+        mixture, suffix = (Mixture(9_000_000, 2), ".h5") if name == "export" else (GIGABYTE, ".csv")
+        data = self.inputs.mixture(replace(mixture, rows=self.inputs.scaled(mixture.rows)), suffix)
+        sources = [] if name == "import" else [self.fitted(data, 250 if name == "export" else self.budget)]
+        sources += [] if name == "export" else [data]
+        output = folder / ("pool.h5" if name == "import" else "out.csv")
+        command = autodal(name, *sources, "-o", output, ranks=ranks)
+        return measure(on_own_cores(command, ranks), folder / "log.txt", CRITICAL_PATH)
+
+    def fitted(self, data: Path, budget: int) -> Path:
+        """A finished run, kept beside the inputs."""
+        run = self.inputs.folder / f"run-{data.stem}.h5"
+        measure(autodal("simulate", data, "-o", run, "--budget", budget, "--batch", 250), run.with_suffix(".log"))
+        return run
+
+    def predict(self, folder: Path) -> Figures:
+        pool, model = self.inputs.heartbeats(), folder / "model.h5"
+        api.export(self.fitted(pool, self.budget), model, what="model", quiet=True)
+        return timed_prediction([sys.executable, "-m", "benchmarks.peers.predicting", pool, model], folder)
+
+    def forest_predict(self, folder: Path) -> Figures:
+        return timed_prediction([PEER_PYTHON, "-m", "benchmarks.peers.predicting", self.inputs.heartbeats()], folder)
 
     def peer_campaign(self, name: str, pool: Callable[[], Path], folder: Path) -> Figures:
         return scored(peer(name, pool(), "--start", BATCH, "--labels", self.budget, "--batch", BATCH), pool(), folder)
