@@ -63,9 +63,11 @@ class Encoder:
     axes: np.ndarray  # columns x components
 
     @staticmethod
-    def of(sample: Inputs, extractor: Extractor, scaling: str, cosine: bool, fewest: int) -> "Encoder":
-        """It keeps the `fewest` components, and for a table or an embedding as many more as hold a signal."""
-        columns = extractor(sample)
+    def of(extractor: Extractor, columns: np.ndarray, scaling: str, cosine: bool, fewest: int) -> "Encoder":
+        """From the `columns` of a sample.
+
+        It keeps the `fewest` components, and for a table or an embedding as many more as hold a signal.
+        """
         oriented = unit_rows(columns) if cosine else columns
         scale = Scaling.of(scaling, oriented)
         # Derived features are not skewed enough to repay the sixteen steps of the mixed scaling.
@@ -96,8 +98,7 @@ class Encoder:
             np.empty((rows, width * (COLUMNS in forms)), np.float32),
             np.zeros(rows, np.float32),
         )
-        widest = max(width, self.extractor.shape.geometry.stop if self.extractor.shape else 0)
-        step = EMBEDDED_ROWS if self.extractor.embeddings else max(CHUNK_VALUES // widest // TILE, 8) * TILE
+        step = chunk_rows(self.extractor, width)
 
         def encode(start: int) -> None:
             stop = min(start + step, rows)
@@ -115,3 +116,9 @@ class Encoder:
 
         thread_map(encode, range(0, rows, step))
         return encoded
+
+
+def chunk_rows(extractor: Extractor, width: int) -> int:
+    """How many rows to extract at once, where each gives `width` columns."""
+    widest = max(width, extractor.shape.geometry.stop if extractor.shape else 1)
+    return EMBEDDED_ROWS if extractor.embeddings else max(CHUNK_VALUES // widest // TILE, 8) * TILE

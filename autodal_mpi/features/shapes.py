@@ -105,11 +105,14 @@ class Spectrum:
     cells: int
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
+        from scipy.fft import rfft  # several times as fast as NumPy's on many rows, and slow to load
+
         signals = rows[:, :, 0]
         window = np.hanning(signals.shape[2] + 2)[1:-1].astype(np.float32)
-        power = np.square(np.abs(np.fft.rfft((signals - signals.mean(axis=2, keepdims=True)) * window)))
+        waves = rfft((signals - signals.mean(axis=2, keepdims=True)) * window)
+        power = np.square(waves.real) + np.square(waves.imag)
         bands = min(BANDS_PER_CELL * self.cells, max(MOST_FEATURES // signals.shape[1], 4))
-        return np.sqrt(np.sqrt(power.astype(np.float32) @ _tents(power.shape[2], bands).T)).reshape(len(rows), -1)
+        return np.sqrt(np.sqrt(power @ _tents(power.shape[2], bands).T)).reshape(len(rows), -1)
 
 
 def outline(rows: np.ndarray) -> np.ndarray:

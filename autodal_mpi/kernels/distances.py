@@ -125,21 +125,26 @@ def kernel_sums(points: np.ndarray, weights: np.ndarray, width: float, tiles: np
 @kernel
 def precise_kernel_sums(points: np.ndarray, weights: np.ndarray, width: float, rows: np.ndarray) -> np.ndarray:
     """As `kernel_sums` with one weight per point, in float64: those of a nearly exact fit are huge, and cancel."""
-    sums, squares, block = np.zeros(len(rows) + TILE), np.empty(TILE), np.zeros((rows.shape[1], TILE))
-    for first in range(0, len(rows), TILE):
-        for row in range(first, min(first + TILE, len(rows))):
-            for column in range(len(block)):
+    columns, lanes = -(-rows.shape[1] // 4) * 4, 256  # four columns share each read and write of the running squares
+    sums, squares, point = np.zeros(len(rows) + lanes), np.empty(lanes), np.zeros(columns)
+    block = np.zeros((columns, lanes))
+    for first in range(0, len(rows), lanes):
+        for row in range(first, min(first + lanes, len(rows))):
+            for column in range(rows.shape[1]):
                 block[column, row - first] = rows[row, column]
-        total = sums[first : first + TILE]
         for i in range(len(points)):
+            for column in range(points.shape[1]):
+                point[column] = points[i, column]
             for lane in range(len(squares)):
                 squares[lane] = width
-            for column in range(len(block)):
-                line, value = block[column], points[i, column]
+            for at in range(0, columns, 4):
+                w, x, y, z = point[at], point[at + 1], point[at + 2], point[at + 3]
                 for lane in range(len(squares)):
-                    squares[lane] += (line[lane] - value) * (line[lane] - value)
+                    a, b = block[at, lane] - w, block[at + 1, lane] - x
+                    c, d = block[at + 2, lane] - y, block[at + 3, lane] - z
+                    squares[lane] += (a * a + b * b) + (c * c + d * d)
             weight = weights[i] * width**4
             for lane in range(len(squares)):
                 square = squares[lane] * squares[lane]
-                total[lane] += weight / (square * square)
+                sums[np.uint64(first + lane)] += weight / (square * square)
     return sums[: len(rows)]

@@ -13,7 +13,7 @@ EXACT_ROWS = 8192
 CELL_ROWS = 256
 CELL_ASKERS = 4096  # go from cell to cell together
 RECALL = 0.99  # asked of the trial rows, so that all rows have 0.98
-MOST_CELLS = 16  # on average. Rows that need more are about equally far from many, and any of those will do
+THRIFTY_CELLS, NEARLY_AS_NEAR = 16, 1.2  # searched on average, if the squared distances grow by no more than that
 TRIAL_ROWS = 512
 ASKERS_AT_ONCE = 2048
 LARGEST = 1e16  # squared distances between larger values could overflow
@@ -116,9 +116,14 @@ class _CellIndex:
         self._tiles = [as_tiles(self.points[members], TILE) for members in self._members]
         trial = np.sort(self.node_of[-TRIAL_ROWS:])
         detours = self._begin(self.points[trial], self.cell_of[trial], _empty_lists(len(trial), k))
-        true_cells = self.cell_of[nearest_in(self.points, self.points[trial], k)[0][:, 1:]]
-        needed = np.quantile(np.take_along_axis(detours.T, true_cells, axis=1), RECALL)
-        self._reach = np.float32(min(needed, np.quantile(detours, min(MOST_CELLS / count, 1))))
+        nearest, squares = nearest_in(self.points, self.points[trial], 3 * k)
+        true_detours = np.take_along_axis(detours.T, self.cell_of[nearest], axis=1)
+        self._reach = np.float32(np.quantile(true_detours[:, 1:k], RECALL))
+        # Where rows are about equally far from many, any of those will do.
+        thrifty = np.float32(np.quantile(detours, min(THRIFTY_CELLS / count, 1)))
+        last_found = np.sort(np.where(true_detours <= thrifty, squares, np.inf))[:, k - 1]
+        if np.mean(last_found <= NEARLY_AS_NEAR * squares[:, k - 1]) >= 0.95:
+            self._reach = min(self._reach, thrifty)
 
     def sort(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The points' order by cell, and their cells in that order."""

@@ -4,6 +4,7 @@ A score is an offset from the labels' class shares, or from their mean value: it
 """
 
 import numpy as np
+from scipy.linalg import lu_factor, lu_solve
 
 from autodal_mpi.kernels.simd import WIDE
 from autodal_mpi.model.graph import Graph
@@ -79,8 +80,8 @@ def _leave_one_out(
 ) -> np.ndarray:
     # With G the labelled block of the unclamped inverse, H = (I + gamma G)⁻¹ G is that of the clamped one, and
     # freeing node i divides row i of H by 1 - gamma H_ii.
-    green = solve(graph, mu, nodes, None, TOLERANCE, wanted=nodes).astype(float)
-    clamped = np.linalg.solve(np.eye(len(nodes)) + gamma * green, green)
+    green = solve(graph, mu, nodes, None, TOLERANCE, wanted=nodes)
+    clamped = lu_solve(lu_factor(np.eye(len(nodes), dtype=np.float32) + np.float32(gamma) * green), green)
     freed = clamped / (1 - gamma * clamped.diagonal())[:, None] * (mu + gamma) * roots.T / roots
     np.fill_diagonal(freed, 0)
     return freed @ targets - freed.sum(axis=1, keepdims=True) * others_mean(targets)

@@ -114,7 +114,7 @@ class Schema:
             names += [f"{column.name} is missing"] * bool(column.missing)
         return names
 
-    @property
+    @cached_property
     def kept(self) -> list[str]:
         return [c.name for c in self.columns if c.kind == KEPT or (c.kept and c.kind != UNUSED)]
 

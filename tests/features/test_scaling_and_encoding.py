@@ -44,13 +44,13 @@ def test_scalings_rise_and_leave_room_to_square(name, size):
 def test_components_are_the_principal_ones(columns):
     rng = np.random.default_rng(0)
     features = (rng.normal(size=(700, 4)) * [8, 4, 2, 1] @ rng.normal(size=(4, columns))).astype(np.float32)
-    points = Encoder.of(Inputs(features), Extractor(), "none", False, 4).encode(Inputs(features)).points(4)
+    points = Encoder.of(Extractor(), features, "none", False, 4).encode(Inputs(features)).points(4)
     assert_allclose(np.abs(np.corrcoef(points.T, PCA(4).fit_transform(features).T)[:4, 4:]), np.eye(4), atol=1e-2)
     assert points.var(axis=0).sum() == pytest.approx(1, rel=1e-3)
 
 
 def test_cosine_ignores_the_length_of_a_row():
     stretched = SAMPLE * 10 ** np.random.default_rng(0).uniform(-10, 10, (len(SAMPLE), 1)).astype(np.float32)
-    encoder = Encoder.of(Inputs(SAMPLE), Extractor(), "none", True, 32)
+    encoder = Encoder.of(Extractor(), SAMPLE, "none", True, 32)
     assert_allclose(encoder.encode(Inputs(stretched)).points(), encoder.encode(Inputs(SAMPLE)).points(), atol=1e-5)
     assert np.isfinite(encoder.encode(Inputs(np.zeros((1, 19), np.float32))).points()).all()

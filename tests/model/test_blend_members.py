@@ -33,7 +33,7 @@ TARGETS = np.eye(3)[CLASSES]
 
 def training_on(features, classes):
     """The first rows have the labels, and the others are the unlabelled ones."""
-    encoder, count = Encoder.of(Inputs(features), Extractor(), "standard", False, 32), len(classes)
+    encoder, count = Encoder.of(Extractor(), features, "standard", False, 32), len(classes)
     seen, others = (encoder.encode(Inputs(part), (CODES, COLUMNS)) for part in (features[:count], features[count:]))
     types = np.full(features.shape[1], NUMBER)
     return TrainingSet(seen, classes, classes.max() + 1, np.ones((count, 1)), np.arange(count) % 4, others, types, 0)
