@@ -17,15 +17,18 @@ from autodal_mpi.kernels.simd import (
     inlined,
     load,
     lowest_bit,
+    moved_up,
     multiply,
     multiply_add,
     splat,
     store,
     subtract,
+    where_below,
 )
 
 HALF = len(WIDE)
 TILE = 2 * HALF
+FEW_NEIGHBOURS = 3  # one insertion into so short a list rules out most other points of its tile
 GROUP = 4  # points that meet a tile at once: eight running sums fill the CPU's pipelines
 
 
@@ -48,6 +51,19 @@ def _group_to_tile(points: np.ndarray, a: int, b: int, c: int, d: int, tiles: np
     return a0, a1, b0, b1, c0, c1, d0, d1
 
 
+@inlined
+def _insert(lists: np.ndarray, start: int, length: int, distance: float, name: float) -> None:
+    """Into sorted distances, which their names follow, without a branch. Ties go behind."""
+    new, new_name = splat(distance, WIDE), splat(name, WIDE)
+    before = names_before = splat(-1, WIDE)
+    for at in range(start, start + length, HALF):
+        old, names = load(lists, at, WIDE), load(lists, at + length, WIDE)
+        pushed, pushed_names = moved_up(before, old), moved_up(names_before, names)
+        store(lists, at, where_below(new, old, where_below(new, pushed, pushed, new), old))
+        store(lists, at + length, where_below(new, old, where_below(new, pushed, pushed_names, new_name), names))
+        before, names_before = old, names
+
+
 @kernel
 def keep_nearest(
     points: np.ndarray,
@@ -58,38 +74,44 @@ def keep_nearest(
     nearest: np.ndarray,
 ) -> None:
     """Merge the tiles' points, called `names`, into the sorted neighbour lists of the points `askers`."""
-    last, count = distances.shape[1] - 1, len(askers)
-    found = np.empty(GROUP * TILE, np.float32)
+    k, count = distances.shape[1], len(askers)
+    length = -(-k // HALF) * HALF
+    found, lists = np.empty(GROUP * TILE, np.float32), np.zeros(GROUP * 2 * length, np.float32)
+    # Names travel as the floats that have their bits.
+    lists_names, float_names = lists.view(np.int32), names.view(np.float32)
     for first in range(0, count, GROUP):
         a, b = np.int64(askers[first]), np.int64(askers[min(first + 1, count - 1)])
         c, d = np.int64(askers[min(first + 2, count - 1)]), np.int64(askers[min(first + 3, count - 1)])
+        for member, asker in enumerate((a, b, c, d)):
+            for place in range(k):
+                at = np.uint64(2 * member * length + place)
+                lists[at], lists_names[at + np.uint64(length)] = distances[asker, place], nearest[asker, place]
         for tile in range(len(tiles)):
-            sums = _group_to_tile(points, a, b, c, d, tiles, tile)
-            closer = 0
-            for member, asker in enumerate((a, b, c, d)):
-                worst = splat(distances[np.uint64(asker), last], WIDE)
+            sums, closer = _group_to_tile(points, a, b, c, d, tiles, tile), 0
+            for member in range(GROUP):
+                worst = splat(lists[np.uint64(2 * member * length + k - 1)], WIDE)
                 closer |= below(sums[2 * member], worst) | below(sums[2 * member + 1], worst)
             if closer == 0:
                 continue
             for part in range(2 * GROUP):
                 store(found, part * HALF, sums[part])
             real = (1 << min(TILE, len(names) - tile * TILE)) - 1
-            for member in range(min(GROUP, count - first)):
-                row = np.uint64(askers[first + member])
-                worst = splat(distances[row, last], WIDE)
-                closer = real & (below(sums[2 * member], worst) | below(sums[2 * member + 1], worst) << HALF)
+            for member in range(GROUP):
+                start, left, right = 2 * member * length, sums[2 * member], sums[2 * member + 1]
+                worst = splat(lists[np.uint64(start + k - 1)], WIDE)
+                closer = real & (below(left, worst) | below(right, worst) << HALF)
                 while closer:
-                    lane = lowest_bit(closer)
+                    lane = np.int64(lowest_bit(closer))
+                    name = float_names[np.uint64(tile * TILE + lane)]
+                    _insert(lists, start, length, found[np.uint64(member * TILE + lane)], name)
                     closer &= closer - 1
-                    distance = found[member * TILE + lane]
-                    if distance < distances[row, last]:
-                        place = last
-                        while place > 0 and distances[row, np.uint64(place - 1)] > distance:
-                            distances[row, np.uint64(place)] = distances[row, np.uint64(place - 1)]
-                            nearest[row, np.uint64(place)] = nearest[row, np.uint64(place - 1)]
-                            place -= 1
-                        distances[row, np.uint64(place)] = distance
-                        nearest[row, np.uint64(place)] = names[tile * TILE + lane]
+                    if k <= FEW_NEIGHBOURS:
+                        worst = splat(lists[np.uint64(start + k - 1)], WIDE)
+                        closer &= below(left, worst) | below(right, worst) << HALF
+        for member, asker in enumerate((a, b, c, d)):
+            for place in range(k):
+                at = np.uint64(2 * member * length + place)
+                distances[asker, place], nearest[asker, place] = lists[at], lists_names[at + np.uint64(length)]
 
 
 @inlined

@@ -129,6 +129,25 @@ def below(_: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
+def where_below(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", args[0], args[1]), args[2], args[3])
+
+    return a(a, b, then, otherwise), build
+
+
+@intrinsic
+def moved_up(_: Any, before: Any, lanes: Any) -> Any:
+    """Each lane takes the value of the one before it, and the first takes the last of `before`."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        places = range(lanes.width - 1, 2 * lanes.width - 1)
+        return builder.shuffle_vector(*args, ir.Constant(ir.VectorType(_INT, lanes.width), list(places)))
+
+    return lanes(before, lanes), build
+
+
+@intrinsic
 def at_most(_: Any, codes: Any, offset: Any, threshold: Any) -> Any:
     """One bit for each of 64 bytes, set where the byte is at most the threshold."""
 

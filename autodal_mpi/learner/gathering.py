@@ -22,9 +22,10 @@ def stream_predictions(crew: Crew, finishing: Finishing) -> Iterator[Any]:
     crew.on_shards("predict", _cut, shards, step, finishing)
     for first in range(0, rows, step):
         pieces = crew.on_shards("predict", _piece, shards, first, step)
-        places = np.argsort(np.concatenate([piece.pop("row") for piece in pieces]))
+        places = np.empty(min(step, rows - first), np.int64)
+        places[np.concatenate([piece.pop("row") for piece in pieces]) - first] = np.arange(len(places))
         yield finishing.finisher.record(
-            **{name: np.concatenate([each[name] for each in pieces])[places] for name in pieces[0]}
+            **{name: np.concatenate([each[name] for each in pieces]).take(places, axis=0) for name in pieces[0]}
         )
 
 
