@@ -22,6 +22,7 @@ PICKS = 150  # from one graph; a larger batch is picked in turns
 NEAR_LABELS = 2  # per candidate, join the graph
 K, WIDTH, MU, TOLERANCE = 10, 0.6, 0.03, 1e-2
 REACH = 3.5
+FEW_LABELS = 150  # with more, the model's doubts are the better guide, and the reach falls to half
 BALANCED_REACH = 7.0  # rare classes hide in small clusters, away from any known border
 AGREEING_LABELS = 4  # fewer say nothing about how rare the other classes are
 WORTH_ASKING = 0.68  # of the mean gain of the picks before it
@@ -38,7 +39,7 @@ def _shortlist(
         order = _stable_order(np.where(predictions.unreached, 0, 1 - np.sqrt(np.sqrt(second / first))))
         # The more labels there are, the thinner the slice of rows that counts as uncertain.
         reach = REACH * min(max(2 * request.smoothness, 0.08), 1)
-        reach *= BALANCED_REACH if request.balanced else 1
+        reach *= min(max((FEW_LABELS / request.labels) ** 0.5, 0.5), 1) * (BALANCED_REACH if request.balanced else 1)
         doubt = (1 + np.arange(rows) * (request.labels / (1.5 * reach * rows))) ** -1.5
     wanted = max(CANDIDATES - request.labels, FEWEST_CANDIDATES) if request.labels else COLD_CANDIDATES
     wanted *= math.ceil(request.high / PICKS)
