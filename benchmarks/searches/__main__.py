@@ -94,18 +94,15 @@ def summary(runs: Runs, pools: int) -> str:
     for name, median, won in zip(curves, medians, wins, strict=True):
         reached = median <= target[:, None]
         needed = np.where(reached.any(axis=1), reached.argmax(axis=1) + 1, np.inf)
-        columns = (
-            (np.mean(median[:, at] / target[:, None], axis=0), ".3f"),
-            (won, "d"),
-            (100 * np.mean([run["errors"] for run in runs[name]], axis=0), ".2f"),
-            (1000 * np.mean([run["seconds"] for run in runs[name]], axis=0), ".0f"),
-        )
-        cells = [" / ".join(format(value, style) for value in values) for values, style in columns]
+        errors, seconds = (np.mean([run[key] for run in runs[name]], axis=0)[1] for key in ("errors", "seconds"))
+        cells = [f"{loss:.3f}" for loss in np.mean(median[:, at] / target[:, None], axis=0)]
+        cells += [won[1], f"{100 * errors:.1f}", f"{1000 * seconds:.0f}"]
         middle = f"{np.median(needed):g}".replace("inf", f"over {BUDGETS[-1]}")
         rows.append([name, *cells, middle, f"{np.sum(needed <= REFERENCE_BUDGET / 2)} of {pools}"])
-    header = ["Search", "Loss", "Pools won", "Error, %", "Own CPU, ms", "Evaluations to match TPE", "Within 25"]
+    header = ["Search", *(f"Loss at {count}" for count in BUDGETS), "Pools won", "Error, %", "Own CPU, ms"]
+    header += ["Evaluations to match TPE", "Within 25"]
     return (
-        f"{markdown_table(header, rows)}\nCells are at {' / '.join(map(str, BUDGETS))} evaluations. Loss is a pool's"
+        f"{markdown_table(header, rows)}\nOther columns are at {BUDGETS[1]} evaluations. Loss is a pool's"
         f" median over seeds, divided by that of Optuna's TPE after {REFERENCE_BUDGET}, and averaged over the pools.\n"
     )
 
