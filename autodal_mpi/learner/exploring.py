@@ -4,6 +4,7 @@ import numpy as np
 
 from autodal_mpi.learner.crew import Crew
 from autodal_mpi.learner.worker import Worker
+from autodal_mpi.query.cover import AGREEING_LABELS
 from autodal_mpi.query.remote import LANDMARKS, RemoteRows, pick_remote, remote_rows
 
 # Remote rows are often just odd, so one is asked about each time that the labels grow by this factor.
@@ -29,7 +30,8 @@ def explore(
 def _remote_places(worker: Worker, batch: int) -> int:
     """How many places of a batch remote rows may take."""
     labels = len(worker.labels)
-    if not labels or not len(worker.standardised.columns):
+    # The first few labels have to stand for whole classes.
+    if labels < AGREEING_LABELS or not len(worker.standardised.columns):
         return 0
     if not worker.labels.can_fit or (worker.settings.find is not None and worker.labels.sought < 0):
         return (batch + 1) // 2
