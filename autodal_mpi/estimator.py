@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.utils import check_random_state
+from sklearn.utils import check_random_state, gen_batches
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
@@ -48,15 +48,18 @@ class _ArrayInputs:
 
     def __call__(self, X: Any) -> Inputs:
         values = X.data if sparse.issparse(X) else X
-        if (np.abs(values) > LARGEST).any():
+        if (values > LARGEST).any() or (values < -LARGEST).any():
             raise ValueError(f"X holds a value that is too large: the limit is {LARGEST:g}")
         if self.offsets is None:
             matrix = sparse.csr_array(X, dtype=np.float32, copy=True)
             np.nan_to_num(matrix.data, copy=False)
             matrix.sum_duplicates()
             return Inputs(np.zeros((X.shape[0], 0), np.float32), sparse=matrix)
-        X = X.toarray() if sparse.issparse(X) else X
-        return Inputs(np.ascontiguousarray(np.where(np.isnan(X), self.fills, X) - self.offsets, np.float32))
+        dense = np.empty(X.shape, np.float32)
+        for some in gen_batches(X.shape[0], 1024):  # all rows at once would take several copies in float64
+            rows = X[some].toarray() if sparse.issparse(X) else X[some]
+            dense[some] = np.where(np.isnan(rows), self.fills, rows) - self.offsets
+        return Inputs(dense)
 
 
 class _AutoDAL(BaseEstimator):
@@ -92,7 +95,7 @@ class _AutoDAL(BaseEstimator):
         return tags
 
     def _checked(self, X: Any, reset: bool) -> Any:
-        dtypes = [np.float64, np.float32]
+        dtypes = [np.float64, np.float32, np.uint8]
         return validate_data(self, X, reset=reset, accept_sparse="csr", dtype=dtypes, ensure_all_finite="allow-nan")
 
     def _fit(self, X: Any, labelled: LabelledRows, **settings: Any) -> list[Any]:

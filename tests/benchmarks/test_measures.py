@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import balanced_accuracy_score
 
+from benchmarks.functions import FUNCTIONS, pool
 from benchmarks.process import measure
 from benchmarks.results import stored
 from benchmarks.saving import error_ratio, headline, read_curves, saving, write_curves
@@ -77,3 +78,21 @@ def test_no_side_runs_with_the_variables_that_slow_blas(tmp_path, monkeypatch):
     monkeypatch.setenv("OPENBLAS_CORETYPE", "Haswell")
     measure(["sh", "-c", "echo ${OPENBLAS_CORETYPE-unset}"], tmp_path / "log")
     assert (tmp_path / "log").read_text() == "unset\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "place", "least"),
+    [
+        ("branin-2", [(np.pi + 5) / 15, 2.275 / 15], 0.397887),
+        ("camel-2", [3.0898 / 6, 1.2874 / 4], -1.0316),
+        ("hartmann-3", [0.114614, 0.555649, 0.852547], -3.86278),
+        ("rosenbrock-4", [0.4] * 4, 0),
+        ("ackley-5", [0.4] * 5, 0),
+        ("hartmann-6", [0.20169, 0.150011, 0.476874, 0.275332, 0.311652, 0.6573], -3.32237),
+        ("levy-7", [0.55] * 7, 0),
+        ("styblinski-tang-8", [0.2096466] * 8, -39.16617 * 8),
+    ],
+)
+def test_the_standard_functions_have_their_published_minima(name, place, least):
+    assert FUNCTIONS[name][0](np.array([place])) == pytest.approx([least], abs=1e-3)
+    assert pool(name, 0)[1].min() > least

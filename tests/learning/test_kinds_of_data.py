@@ -101,3 +101,20 @@ def test_spreading_that_does_not_converge_is_an_error(rig, method, monkeypatch):
     monkeypatch.setattr(solver, "MOST_ITERATIONS", 2)
     with pytest.raises(AutodalError, match="did not converge"):
         rig(*blobs([100] * 2), method=method).fit([0, 100])
+
+
+def test_a_second_label_goes_to_a_common_class_and_not_to_a_remote_group(rig):
+    features, truth = blobs([400, 400, 12])
+    features[truth == 2] += 40
+    run = rig(features, truth, evaluations=1)
+    run.fit([0])
+    assert truth[run.select(1)] == [1]
+
+
+def test_the_search_does_not_score_features_that_would_not_repay_a_new_graph(rig):
+    signals, truth = wandering_shapes(3200, 40)
+    run = rig(signals, truth, evaluations=None)
+    first, later = run.fit(range(20)), run.fit(range(20, 40))
+    assert len({each.params["features"] for each in first.evaluations if each.terms["slices"]}) > 1
+    assert {each.params["features"] for each in later.evaluations if each.terms["slices"]} == {first.best["features"]}
+    assert any(not each.terms["slices"] for each in later.evaluations)

@@ -8,7 +8,7 @@ import pytest
 from autodal_mpi.errors import Stopped
 from autodal_mpi.parallel.signals import check_stop
 from autodal_mpi.parallel.team import lead
-from autodal_mpi.parallel.threads import thread_map, threads_open
+from autodal_mpi.parallel.threads import thread_map, threads_open, working_alone
 
 
 @pytest.mark.parametrize("threads", [1, 2, 7])
@@ -122,3 +122,11 @@ assert "mpi4py" not in sys.modules
 def test_threads_and_kernels_alone_touch_no_variable_or_handler_and_start_no_mpi(python, tmp_path):
     (tmp_path / "program.py").write_text(AS_A_LIBRARY)
     python("program.py", ranks=2, env={"NUMBA_CACHE_DIR": str(tmp_path / "cache")})
+
+
+def test_a_rank_that_works_alone_borrows_threads_only_meanwhile():
+    all_busy = threading.Barrier(3, timeout=60)
+    with threads_open(1, while_alone=3):
+        with working_alone():
+            assert sorted(thread_map(lambda _: all_busy.wait(), range(3))) == [0, 1, 2]
+        assert set(thread_map(lambda _: threading.get_ident(), range(9))) == {threading.get_ident()}

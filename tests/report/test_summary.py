@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from autodal_mpi.report import wording
-from autodal_mpi.report.summary import summarise
+from autodal_mpi.report.summary import doubted, summarise
 from autodal_mpi.report.text import summary_text
 from autodal_mpi.storage.lease import Lease
-from autodal_mpi.storage.run import Questions, Rows
+from autodal_mpi.storage.run import Doubts, Labels, Questions, Rows
 
 
 def rows(numbers, source):
@@ -105,3 +105,14 @@ def test_nothing_heavy_is_imported(python):
 )
 def test_the_features_that_won_are_told_in_words(best, words):
     assert wording.features(best) == words
+
+
+@pytest.mark.parametrize(
+    ("likely", "possible", "listed"), [(0, 0, 0), (0, 40, 5), (3, 40, 5), (7, 40, 20), (30, 9, 39)]
+)
+def test_the_more_labels_are_clearly_wrong_the_more_others_are_listed(invent, likely, possible, listed):
+    run, _ = invent(["a", "b"], rounds=2)
+    doubts = np.r_[np.full(200 - likely - possible, 0.05), np.linspace(0.2, 0.4, possible), np.full(likely, 0.9)]
+    run.labels = Labels.of(**vars(rows(range(200), "oracle")), class_=0)
+    run.doubts = Doubts.of(range(200), label="a", doubt=doubts, suggested="b")
+    assert sorted(each["row"] for each in doubted(run)) == list(range(200 - listed, 200))

@@ -2,6 +2,7 @@ import dataclasses
 import json
 import os
 import subprocess
+import sys
 import tracemalloc
 from pathlib import Path
 from types import SimpleNamespace
@@ -315,3 +316,19 @@ def test_the_features_of_many_labels_stay_on_disk(tmp_path, monkeypatch):
         file["labels/features"][1500, 3] = 7
     with pytest.raises(InputError, match="/labels/features does not match"):
         runfile.load(lease.path)
+
+
+def test_a_process_that_keeps_the_error_of_a_failed_opening_ends_cleanly(tmp_path):
+    (tmp_path / "text").write_text("not HDF5")
+    program = """
+import gc
+from autodal_mpi.storage import hdf5
+def fail():
+    try:
+        hdf5.reading("text").__enter__()
+    except OSError as error:
+        kept = error
+fail()
+gc.freeze()
+"""
+    assert subprocess.run([sys.executable, "-c", program], cwd=tmp_path).returncode == 0
