@@ -18,7 +18,7 @@ import numpy as np
 from autodal_mpi import api
 from benchmarks.needles import BATCH, BUDGET, RECALLED, Needles, classes_to_cut, cut, read_data
 from benchmarks.process import ONE_THREAD, PEER_PYTHON, measure
-from benchmarks.results import absolute, add_results_option, markdown_table, publish, stored
+from benchmarks.results import absolute, add_again_option, add_results_option, markdown_table, publish, stored
 
 PEERS, TEXT_PEER = ("forest", "logistic"), "asreview"
 COUNTED_AT = (100, BUDGET)
@@ -99,7 +99,7 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--only", nargs="+", metavar="POOL")
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--given", type=int, default=1, help="positives known at the start, with 9 negatives if any")
-    parser.add_argument("--again", action="store_true", help="run autodal again, though its results are stored")
+    add_again_option(parser)
     add_results_option(parser)
     options = parser.parse_args(arguments)
     paths = [

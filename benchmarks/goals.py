@@ -13,7 +13,7 @@ import numpy as np
 from autodal_mpi import api
 from benchmarks.functions import FUNCTIONS, MOST_CALLS, branin, pool
 from benchmarks.process import CORES, ONE_THREAD, PEER_PYTHON, measure
-from benchmarks.results import add_results_option, markdown_table, publish, stored
+from benchmarks.results import add_again_option, add_results_option, markdown_table, publish, stored
 
 SAMPLERS = ("GP", "TPE", "CmaEs")
 STEP = 10  # calls between looks at whether the goal is reached
@@ -63,7 +63,7 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--only", nargs="+", choices=FUNCTIONS, default=[*FUNCTIONS], metavar="FUNCTION")
     parser.add_argument("--samplers", nargs="*", choices=SAMPLERS, default=SAMPLERS)
     parser.add_argument("--seeds", type=int, default=5)
-    parser.add_argument("--again", action="store_true", help="run autodal again, though its results are stored")
+    add_again_option(parser)
     add_results_option(parser)
     options = parser.parse_args(arguments)
     methods, seeds = ["autodal", *options.samplers], range(options.seeds)

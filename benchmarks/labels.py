@@ -24,7 +24,7 @@ from autodal_mpi.storage import runfile
 from autodal_mpi.storage.inputs import Inputs
 from benchmarks.plots import panels
 from benchmarks.process import CORES, ONE_THREAD, PEER_PYTHON, autodal, measure
-from benchmarks.results import absolute, add_results_option, markdown_table, publish, stored
+from benchmarks.results import absolute, add_again_option, add_results_option, markdown_table, publish, stored
 from benchmarks.saving import (
     BATCH,
     BUDGET,
@@ -135,7 +135,7 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--noise", type=float, default=0.0, help="the share of wrong answers, the same for all")
     parser.add_argument("--jobs", type=int, default=CORES)
-    parser.add_argument("--again", action="store_true", help="run autodal again, though its results are stored")
+    add_again_option(parser)
     add_results_option(parser)
     split = arguments.index("--") if "--" in arguments else len(arguments)
     options, settings = parser.parse_args(arguments[:split]), arguments[split + 1 :]

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.stats import gmean
 
 from benchmarks.process import CORES, ONE_THREAD, PEER_PYTHON, autodal, measure
-from benchmarks.results import absolute, add_results_option, markdown_table, publish, stored
+from benchmarks.results import absolute, add_again_option, add_results_option, markdown_table, publish, stored
 from benchmarks.saving import BATCH, BUDGET, error_ratio, saving
 
 METHODS = ("autodal", "process")
@@ -40,7 +40,7 @@ def main(arguments: list[str]) -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.outcomes", description=__doc__)
     parser.add_argument("pools", type=absolute, help="a folder of HDF5 files with X and a numeric y")
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--again", action="store_true", help="run autodal again, though its results are stored")
+    add_again_option(parser)
     add_results_option(parser)
     options = parser.parse_args(arguments)
     if not (pools := sorted(options.pools.glob("*.h5"))):

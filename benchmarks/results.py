@@ -17,6 +17,10 @@ def add_results_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--results", type=absolute, default="results", help="where results go (default: results/)")
 
 
+def add_again_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--again", action="store_true", help="run autodal again, though its results are stored")
+
+
 def stored(path: Path, compute: Callable[[], Any], again: bool = False) -> Any:
     if again or not path.exists():
         text = json.dumps(compute())

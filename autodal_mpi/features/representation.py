@@ -39,23 +39,23 @@ class Sample:
         return len(self.inputs)
 
     def encoder(self, representation: Representation) -> Encoder:
-        extractor, columns = self._extracted(
-            representation.features, representation.scale, representation.cells, representation.relative
-        )
-        cosine = representation.distance == "cosine"
-        return Encoder.of(extractor, columns, representation.scaling, cosine, representation.components)
-
-    def _extracted(self, kind: str, scale: int, cells: int, relative: bool) -> tuple[Extractor, np.ndarray]:
-        shape = None
-        if self.geometry and kind not in (RAW, WORDS):
-            shape = ShapeExtractor.of(self.geometry, kind, scale, cells, self.inputs.dense)
-        # Where a pool has plain columns too, `raw` means those alone.
-        extractor = Extractor.of(self.inputs, shape, self._embeddings if kind != RAW else ())
-        if relative and self.of_groups:
-            extractor = replace(extractor, centres=GroupCentres.of(extractor, self.of_groups))
+        extractor = self._extractor(representation)
         step = chunk_rows(extractor, 1)
         parts = thread_map(lambda start: extractor(self.inputs[start : start + step]), range(0, len(self), step))
-        return extractor, np.concatenate(parts)
+        cosine = representation.distance == "cosine"
+        return Encoder.of(extractor, np.concatenate(parts), representation.scaling, cosine, representation.components)
+
+    def _extractor(self, representation: Representation) -> Extractor:
+        kind, shape = representation.features, None
+        if self.geometry and kind not in (RAW, WORDS):
+            shape = ShapeExtractor.of(
+                self.geometry, kind, representation.scale, representation.cells, self.inputs.dense
+            )
+        # Where a pool has plain columns too, `raw` means those alone.
+        extractor = Extractor.of(self.inputs, shape, self._embeddings if kind != RAW else ())
+        if representation.relative and self.of_groups:
+            return replace(extractor, centres=GroupCentres.of(extractor, self.of_groups))
+        return extractor
 
     @cached_property
     def _embeddings(self) -> tuple[Embedding, ...]:

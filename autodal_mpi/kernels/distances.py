@@ -15,6 +15,7 @@ from autodal_mpi.kernels.simd import (
     below,
     divide,
     inlined,
+    larger,
     load,
     lowest_bit,
     moved_up,
@@ -59,7 +60,7 @@ def _insert(lists: np.ndarray, start: int, length: int, distance: float, name: f
     for at in range(start, start + length, HALF):
         old, names = load(lists, at, WIDE), load(lists, at + length, WIDE)
         pushed, pushed_names = moved_up(before, old), moved_up(names_before, names)
-        store(lists, at, where_below(new, old, where_below(new, pushed, pushed, new), old))
+        store(lists, at, where_below(new, old, larger(pushed, new), old))
         store(lists, at + length, where_below(new, old, where_below(new, pushed, pushed_names, new_name), names))
         before, names_before = old, names
 

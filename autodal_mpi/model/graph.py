@@ -35,8 +35,6 @@ class ScaleFreeGraph(Graph):
 
     def with_guests(self, nearest: np.ndarray, distances: np.ndarray) -> Graph:
         """Guests are numbered after the nodes. They choose neighbours among both, and no node chooses them."""
-        if not len(nearest):
-            return self
         own = _radii(distances).clip(*self.bounds)
         weights = _weights(nearest, distances, own, np.append(self.radii, own), self.width)
         return Graph(*with_new_rows(self.starts, self.columns, self.values, self.degrees, nearest, weights))
